@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+RUN_EXTRAS := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '[cuda]')
+
+.PHONY: install run test lint openapi demo
+
+install: $(VENV)/.dev
+
+run: $(VENV)/.base
+	$(BIN)/acsrisk serve $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+openapi: $(VENV)/.base
+	$(BIN)/python -m acsrisk.service.openapi > openapi.yaml
+
+# Rebuilds the demo bundles from DATA, a folder laid out as docs/demos.md says.
+demo: install
+	@test -d "$(DATA)" || { echo "Usage: make demo DATA=<folder with the cohorts>" >&2; exit 2; }
+	rm -rf demo/.rebuilt
+	$(BIN)/acsrisk train demo/specs/acs-mace.toml "$(DATA)/uci_mi/mi_complications.csv" --into demo/.rebuilt
+	$(BIN)/acsrisk train demo/specs/stemi-30d.toml "$(DATA)/gusto/gusto.csv" --into demo/.rebuilt
+	$(BIN)/acsrisk train demo/specs/chd-horizon.toml "$(DATA)/nhanes_chd/nhanes_chd.csv" --into demo/.rebuilt
+	rm -rf demo/models
+	mv demo/.rebuilt demo/models
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.$(RUN_EXTRAS)'
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

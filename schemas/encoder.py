@@ -1,0 +1,203 @@
+"""Checking a request's patient and turning it into the row that the graph takes."""
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .errors import MAX_FIELD_ERRORS, BadValue, FieldIssue, Refusal, issue, shorten
+from .manifest import Manifest
+
+MAX_MISSING_FEATURES = 1 / 2
+MAX_MISSING_IMPORTANCE = 1 / 3
+_MAX_NAME_SEARCHES = 200
+
+
+@dataclass
+class Patient:
+    row: np.ndarray
+    # Feature index -> HISTORY or MODEL.
+    imputed: dict[int, str] = field(default_factory=dict)
+
+
+def nearest(name: str, known: Sequence[str]) -> str:
+    folded = {candidate.casefold(): candidate for candidate in known}
+    return folded[difflib.get_close_matches(name[:64].casefold(), folded, n=1, cutoff=0)[0]]
+
+
+class Encoder:
+    """Every method that takes `errors` adds to it and goes on, so one answer lists them all."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.features = manifest.spec.features
+        self.imputer = manifest.imputer
+        self.index = {feature.name: index for index, feature in enumerate(self.features)}
+        self._importances = manifest.importances
+        distributions = self.imputer.distributions
+        self._low = np.array([-math.inf if d.low is None else d.low for d in distributions])
+        self._high = np.array([math.inf if d.high is None else d.high for d in distributions])
+        most = max(1, *(len(feature.categories) for feature in self.features))
+        self._rare = np.zeros((len(distributions), most), bool)
+        for rare, distribution in zip(self._rare, distributions, strict=True):
+            if distribution.shares is not None:
+                rare[: len(distribution.shares)] = distribution.shares == 0
+        self._is_categorical = np.array([feature.is_categorical for feature in self.features])
+
+    def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
+        """Each request's filled patient, from its `features`, `units` and `history`."""
+        suggestions: dict[str, str] = {}
+        results = [r if isinstance(r, Refusal) else self._read(r, suggestions) for r in requests]
+        if gapped := [r for r in results if isinstance(r, Patient) and r.imputed]:
+            filled = self.imputer.fill(np.array([patient.row for patient in gapped]))
+            for patient, row in zip(gapped, filled, strict=True):
+                patient.row = row
+        return results
+
+    def _read(self, request: Mapping[str, Any], suggestions: dict[str, str]) -> Patient | Refusal:
+        errors: list[FieldIssue] = []
+        factors = self.factors(request.get("units", {}), "units", errors, suggestions)
+        values = self.values(request["features"], factors, "features", errors, suggestions)
+        carried = self._carried(request.get("history", ()), factors, values, errors, suggestions)
+        if errors:
+            return Refusal(errors)
+        values |= carried
+        row = np.array([values.get(index, math.nan) for index in range(len(self.features))])
+        absent = np.flatnonzero(np.isnan(row)).tolist() if len(values) < len(row) else []
+        if absent and (errors := self.shortfall(absent)):
+            return Refusal(errors)
+        return Patient(row, dict.fromkeys(carried, "HISTORY") | dict.fromkeys(absent, "MODEL"))
+
+    def unknown(self, name: object, place: str, suggestions: dict[str, str]) -> FieldIssue:
+        name = shorten(str(name))
+        # The search is slow, and one batch can hold any number of wrong names.
+        if name not in suggestions and len(suggestions) < _MAX_NAME_SEARCHES:
+            suggestions[name] = f" The nearest name is {nearest(name, list(self.index))}."
+        message = f"This model has no feature named {name}.{suggestions.get(name, '')}"
+        return issue(place, "UNKNOWN_FEATURE", message)
+
+    def factors(
+        self,
+        units: Mapping[str, Any],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        """Feature index -> what converts the stated unit to the card's."""
+        return self._each(units, None, place, errors, suggestions)
+
+    def values(
+        self,
+        named: Mapping[str, Any],
+        factors: Mapping[int, float],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        """Feature index -> encoded value, for the values that are not null."""
+        return self._each(named, factors, place, errors, suggestions)
+
+    def _each(
+        self,
+        named: Mapping[str, Any],
+        factors: Mapping[int, float] | None,
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        read: dict[int, float] = {}
+        for name, value in named.items():
+            index = self.index.get(name)
+            if index is None:
+                if len(errors) >= MAX_FIELD_ERRORS:
+                    break
+                errors.append(self.unknown(name, f"{place}.{shorten(str(name))}", suggestions))
+            elif value is not None:
+                feature = self.features[index]
+                try:
+                    if factors is None:
+                        read[index] = feature.factor(value)
+                    else:
+                        read[index] = feature.encode(value, factors.get(index, 1.0))
+                except BadValue as bad:
+                    errors.append(issue(f"{place}.{name}", bad.code, bad.message))
+        return read
+
+    def _carried(
+        self,
+        history: Sequence[Mapping[str, Any]],
+        factors: dict[int, float],
+        measured: Mapping[int, float],
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        latest: dict[int, tuple[float, float]] = {}
+        for position, visit in sorted(enumerate(history), key=lambda pair: pair[1]["daysBefore"]):
+            place, days = f"history[{position}]", visit["daysBefore"]
+            stated = self.factors(visit.get("units", {}), f"{place}.units", errors, suggestions)
+            place += ".features"
+            values = self.values(visit["features"], factors | stated, place, errors, suggestions)
+            for index, value in values.items():
+                feature = self.features[index]
+                if index in measured or not feature.carries_over(days):
+                    continue
+                latest_days, latest_value = latest.setdefault(index, (days, value))
+                if latest_days == days and latest_value != value:
+                    message = "Another visit with the same daysBefore gives another value."
+                    errors.append(issue(f"{place}.{feature.name}", "AMBIGUOUS_HISTORY", message))
+        return {index: value for index, (_, value) in latest.items()}
+
+    def shortfall(self, absent: Sequence[int]) -> list[FieldIssue]:
+        """Why a patient without these features gets no risk: it would be falsely low."""
+        errors = [
+            issue(f"features.{self.features[index].name}", "REQUIRED", "This feature is required.")
+            for index in absent
+            if self.features[index].required
+        ]
+        importance = float(self._importances[absent].sum())
+        allowed = MAX_MISSING_FEATURES * len(self.features)
+        if len(absent) <= allowed and importance <= MAX_MISSING_IMPORTANCE:
+            return errors
+        ranked = sorted(
+            absent, key=lambda i: (not self.features[i].required, -self._importances[i])
+        )
+        left = importance - np.cumsum(self._importances[ranked])
+        wanted = max(
+            int((left > MAX_MISSING_IMPORTANCE).sum()) + 1, math.ceil(len(absent) - allowed)
+        )
+        message = (
+            f"{len(absent)} of {len(self.features)} features are missing, holding {importance:.0%} "
+            "of the model's importance; the limits are half the features and a third of the "
+            f"importance. Send {', '.join(self.features[i].name for i in ranked[:wanted])}."
+        )
+        return [*errors, issue("features", "TOO_MUCH_MISSING", message)]
+
+    def unfamiliar(self, rows: np.ndarray) -> np.ndarray:
+        """Boolean [rows, features]: valid values that training saw rarely or never."""
+        categories = np.where(self._is_categorical, rows, 0).astype(np.intp)
+        rare = self._rare[np.arange(rows.shape[1]), categories]
+        return rare | (rows < self._low) | (rows > self._high)
+
+    def warning(self, index: int, value: float, place: str) -> FieldIssue:
+        feature = self.features[index]
+        if feature.is_categorical:
+            message = (
+                f"Few or no training patients had {feature.decode(value)}, "
+                "so the risk may not reflect it."
+            )
+        else:
+            low, high = self._low[index], self._high[index]
+            message = (
+                f"{feature.with_unit(value)} is outside the training range, {low:g} to "
+                f"{feature.with_unit(high)}; the model treats it as {min(max(value, low), high):g}."
+            )
+        return issue(place, "OUTSIDE_TRAINING_RANGE", message)
+
+    def warnings(self, rows: np.ndarray, place: str = "features") -> list[list[FieldIssue]]:
+        found: list[list[FieldIssue]] = [[] for _ in rows]
+        for row, index in zip(*np.nonzero(self.unfamiliar(rows)), strict=True):
+            name = self.features[index].name
+            found[row].append(self.warning(index, rows.item(row, index), f"{place}.{name}"))
+        return found

@@ -1,0 +1,160 @@
+"""A model's input: where it comes from and which values it takes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .errors import BadValue, quote, shorten
+from .records import Count, Name, Positive
+from .values import NO, YES, code_key, to_number
+
+_SCALARS = (str, int, float, np.generic)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: Name
+    column: str | None = None
+    label: str | None = None
+    group: str = "Other"
+    unit: str | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    integer: bool = False
+    # Other unit -> the factor that turns a value in it into `unit`.
+    conversions: dict[str, Positive] = field(default_factory=dict)
+    categories: tuple[str, ...] = ()
+    # Category -> how the cohort file writes it.
+    codes: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    # Category -> the yes/no column that marks it. One category may have none: no flag is set.
+    flags: dict[str, str] = field(default_factory=dict)
+    missing: tuple[Any, ...] = ()
+    required: bool = False
+    randomised: bool = False
+    modifiable: bool = False
+    better: str | None = None
+    carry_forward_days: Count | None = None
+
+    @staticmethod
+    def expand(raw: dict[str, Any]) -> dict[str, Any]:
+        categories = raw.get("categories")
+        if isinstance(categories, dict):
+            raw |= {"categories": list(categories), "codes": categories}
+        elif isinstance(categories, list):
+            raw["categories"] = [str(category) for category in categories]
+        if raw.get("randomised") is True:
+            raw |= {"required": True, "modifiable": True}
+        return raw
+
+    def __post_init__(self) -> None:
+        if self.is_categorical:
+            self._check_categories()
+        elif self.minimum is None or self.maximum is None or self.minimum >= self.maximum:
+            raise ValueError("Needs either categories, or a minimum below a maximum.")
+        elif self.flags or self.codes or self.randomised:
+            raise ValueError("Flags, codes and randomisation need categories.")
+        if self.conversions and self.unit is None:
+            raise ValueError("Conversions need a unit to convert to.")
+        directions = self.categories or ("lower", "higher")
+        if self.modifiable and not self.randomised and self.better not in directions:
+            raise ValueError(f"A modifiable feature needs `better`: {' or '.join(directions)}.")
+
+    def _check_categories(self) -> None:
+        if self.minimum is not None or self.maximum is not None or self.conversions:
+            raise ValueError("Has categories, so it takes no range or conversions.")
+        if len({code_key(label) for label in self.categories}) < max(len(self.categories), 2):
+            raise ValueError("Needs at least two categories, all different.")
+        if unknown := (self.codes.keys() | self.flags.keys()) - set(self.categories):
+            raise ValueError(f"{', '.join(sorted(unknown))} is not among its categories.")
+        if self.flags and (self.column or len(self.categories) > len(self.flags) + 1):
+            raise ValueError("With flags there is no column, and only one category may lack one.")
+        written = [code_key(code) for codes in self._written_as for code in codes]
+        written += map(code_key, self.missing)
+        if len(set(written)) < len(written):
+            raise ValueError("One code stands for two things.")
+
+    @property
+    def is_categorical(self) -> bool:
+        return bool(self.categories)
+
+    @property
+    def source(self) -> str:
+        return self.column or self.name
+
+    @property
+    def _written_as(self) -> list[tuple[Any, ...]]:
+        return [self.codes.get(label, (label,)) for label in self.categories]
+
+    @cached_property
+    def index_by_code(self) -> dict[str, int]:
+        """The cohort file's codes."""
+        return {code_key(c): index for index, codes in enumerate(self._written_as) for c in codes}
+
+    @cached_property
+    def index_by_label(self) -> dict[str, int]:
+        """The spellings that a request may use."""
+        index = {code_key(label): position for position, label in enumerate(self.categories)}
+        # 0 and 1 mean no and yes unless the file's codes differ: many use 1 for no.
+        digits_agree = all(
+            self.index_by_code.get(digit) in [None, *(index.get(word) for word in words)]
+            for digit, words in (("0", NO), ("1", YES))
+        )
+        for words in (NO, YES):
+            named = [index[word] for word in words if word in index]
+            only_digit = index.keys() & words <= {"0", "1"}
+            if len(named) == 1 and (not only_digit or index.keys() == {"0", "1"}):
+                for word in words if digits_agree else words - {"0", "1"}:
+                    index.setdefault(word, named[0])
+        return index | {label: position for position, label in enumerate(self.categories)}
+
+    def carries_over(self, days: Any) -> Any:
+        """Whether a value this many days old still stands; elementwise for an array."""
+        return days <= (-1 if self.carry_forward_days is None else self.carry_forward_days)
+
+    def factor(self, unit: object) -> float:
+        """What turns a value in `unit` into this feature's own unit."""
+        if unit == self.unit:
+            return 1.0
+        if isinstance(unit, str) and unit in self.conversions:
+            return self.conversions[unit]
+        accepted = " or ".join([self.unit, *self.conversions]) if self.unit else "no unit"
+        raise BadValue("UNKNOWN_UNIT", f"Cannot convert from {quote(unit)}; it takes {accepted}.")
+
+    def encode(self, value: object, factor: float = 1.0) -> float:
+        """A request's value as the graph takes it: clinical units, or a category's index."""
+        if self.categories:
+            return self._category_index(value)
+        return self.checked(to_number(value) * factor)
+
+    def _category_index(self, value: object) -> int:
+        index = self.index_by_label.get(value) if isinstance(value, str) else None
+        if index is None and isinstance(value, _SCALARS):
+            index = self.index_by_label.get(code_key(value))
+        if index is None:
+            choices = shorten(", ".join(self.categories), 400)
+            raise BadValue("UNKNOWN_CATEGORY", f"{quote(value)} is not one of: {choices}.")
+        return index
+
+    def checked(self, number: float) -> float:
+        assert self.minimum is not None and self.maximum is not None
+        if not self.minimum <= number <= self.maximum:
+            raise BadValue(
+                "OUT_OF_RANGE",
+                f"{self.with_unit(number)} is outside the valid range, "
+                f"{self.minimum:g} to {self.with_unit(self.maximum)}.",
+            )
+        if self.integer and not number.is_integer():
+            raise BadValue("NOT_AN_INTEGER", f"{number} is not a whole number.")
+        return number
+
+    def with_unit(self, number: float) -> str:
+        return f"{number:.10g} {self.unit or ''}".rstrip()
+
+    def decode(self, encoded: float) -> str | float:
+        return self.categories[int(encoded)] if self.categories else float(encoded)
+
+    def typed(self, encoded: float) -> dict[str, str | float]:
+        """The value as answers give it: under a key that fixes its JSON type."""
+        return {"category" if self.categories else "numericValue": self.decode(encoded)}

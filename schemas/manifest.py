@@ -1,0 +1,145 @@
+"""A bundle's manifest.json: everything but the weights."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from marshmallow import ValidationError
+
+from .errors import AcsriskError, dotted, leaves
+from .imputer import Imputer
+from .records import Count, dump_record, load_record
+from .spec import Spec
+
+BUNDLE_FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+ONNX_FILE = "model.onnx"
+TORCHSCRIPT_FILE = "model.pt"
+SHARED_PASS_FILE = "shared-pass.onnx"
+
+# How far any two ways of running one model may differ, in risk.
+RISK_TOLERANCE = 1e-5
+
+
+class BundleError(AcsriskError):
+    """A bundle that must not serve."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 95% interval."""
+
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class OutcomeMetrics:
+    outcome: str
+    patients: Count
+    events: Count
+    low_evidence: bool
+    event_rate: float
+    mean_risk: float
+    auc: Estimate
+    average_precision: Estimate
+    brier_score: Estimate
+    calibration_slope: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+    precision: Estimate
+
+
+@dataclass(frozen=True)
+class ArmEffects:
+    """A randomised feature's log-odds terms, against its first arm."""
+
+    log_odds: np.ndarray  # [outcomes, arms]
+    covariance: np.ndarray  # [outcomes, arms, arms]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    # Only the features and interventions that the trained model offers.
+    spec: Spec
+    imputer: Imputer
+    importances: np.ndarray  # [features], summing to 1
+    thresholds: np.ndarray  # [outcomes]
+    risk_quantiles: np.ndarray  # [outcomes, quantiles]
+    metrics: tuple[OutcomeMetrics, ...]
+    metrics_method: str
+    # Invented patients, as encoded rows.
+    example: np.ndarray
+    reference_patients: np.ndarray
+    check_patients: np.ndarray
+    check_risks: np.ndarray
+    arm_effects: dict[str, ArmEffects] = field(default_factory=dict)
+    # Rows that agree on these features can share one pass of the transformer.
+    shared_pass_features: tuple[Count, ...] = ()
+    # Answers only when pinned, until it is promoted.
+    held: bool = False
+    notes: tuple[str, ...] = ()
+    provenance: dict[str, str] = field(default_factory=dict)
+    # File name -> SHA-256.
+    files: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        features, outcomes = len(self.spec.features), len(self.spec.outcomes)
+        columns = self.imputer.design.width
+        expected = {
+            "importances": (self.importances, (features,)),
+            "thresholds": (self.thresholds, (outcomes,)),
+            "example": (self.example, (features,)),
+            "referencePatients": (self.reference_patients[0], (features,)),
+            "checkPatients": (self.check_patients[0], (features,)),
+            "checkRisks": (self.check_risks, (len(self.check_patients), outcomes)),
+            "imputer.distributions": (self.imputer.typical, (features,)),
+            "imputer.spreads": (self.imputer.spreads, (columns,)),
+        }
+        for name, (array, shape) in expected.items():
+            if array.shape != shape:
+                raise ValueError(f"{name} has shape {array.shape}, not {shape}.")
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    return sha256(json.dumps(document, sort_keys=True).encode())
+
+
+def dump_manifest(manifest: Manifest) -> bytes:
+    """JSON with a line for each top-level key, sealed with its own checksum."""
+    document = {"formatVersion": BUNDLE_FORMAT} | dump_record(manifest)
+    document["checksum"] = _checksum(document)
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'), allow_nan=False)}"
+        for key, value in document.items()
+    )
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+
+def load_manifest(content: bytes) -> tuple[Manifest, str]:
+    """The manifest and its checksum, which covers the weights' checksums and so names the model."""
+    try:
+        document = json.loads(content)
+        found = document["formatVersion"]
+    except (ValueError, TypeError, KeyError) as error:
+        raise BundleError(f"{MANIFEST_FILE} is incomplete or is not a manifest.") from error
+    if found != BUNDLE_FORMAT:
+        raise BundleError(
+            f"Its formatVersion is {found}; this acsrisk reads {BUNDLE_FORMAT}. Upgrade acsrisk."
+        )
+    checksum = document.pop("checksum", None)
+    if checksum != _checksum(document):
+        raise BundleError(f"{MANIFEST_FILE} does not match its checksum: it was edited or damaged.")
+    del document["formatVersion"]
+    try:
+        return load_record(Manifest, document), checksum
+    except ValidationError as error:
+        where, message = next(leaves(error.messages))
+        raise BundleError(f"{MANIFEST_FILE} is invalid. {dotted(where)} {message}") from error

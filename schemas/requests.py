@@ -1,0 +1,117 @@
+"""The envelopes of requests, checked the same way over HTTP and from Python.
+
+Feature values are left to the encoder: a marshmallow field for each would triple the cost.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, ClassVar, cast
+
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
+
+from .errors import MAX_FIELD_ERRORS, Refusal, dotted, issue, leaves
+
+_CODES = {"Missing data for required field.": "REQUIRED", "Unknown field.": "UNKNOWN_FIELD"}
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_patients: int = 2000
+    max_scenarios: int = 64
+    max_grid_points: int = 2500
+    max_visits: int = 50
+
+    def enforce(self, limit: str, count: int, field: str) -> None:
+        if count > (most := getattr(self, limit)):
+            message = f"{count} is more than the limit of {most} (--{limit.replace('_', '-')})."
+            raise Refusal.of(field, "LIMIT_EXCEEDED", message)
+
+    def enforce_on(self, body: Any) -> None:
+        """Before anything walks the lists."""
+        lists = {"patients": "max_patients", "scenarios": "max_scenarios", "history": "max_visits"}
+        for field, limit in lists.items():
+            if isinstance(body, dict) and isinstance(body.get(field), list):
+                self.enforce(limit, len(body[field]), field)
+
+
+def about(description: str, **more: Any) -> dict[str, Any]:
+    return {"metadata": {"description": description, **more}}
+
+
+class Envelope(Schema):
+    """Unknown members are refused: a misspelt `units` must not be ignored."""
+
+    error_messages: ClassVar = {"type": "Must be a JSON object."}  # pyright: ignore
+
+    @pre_load
+    def drop_nulls(self, raw: Any, **_: Any) -> Any:
+        # Jackson writes unset fields as null.
+        if not isinstance(raw, Mapping):
+            return raw
+        stated = ((key, value) for key, value in raw.items() if value is not None)
+        return dict(islice(stated, MAX_FIELD_ERRORS))
+
+
+class Id(fields.String):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        return super()._deserialize(str(value) if type(value) is int else value, attr, data)
+
+
+def feature_map(description: str, required: bool = False) -> fields.Dict:
+    shape = about(description, additionalProperties=True)
+    return fields.Dict(required=required, allow_none=not required, **shape)
+
+
+def _units(description: str) -> fields.Dict:
+    shape = about(description, additionalProperties={"type": "string", "nullable": True})
+    return fields.Dict(allow_none=True, **shape)
+
+
+class Visit(Envelope):
+    daysBefore = fields.Float(required=True, validate=validate.Range(min=0))
+    features = feature_map("What was measured at that visit.", required=True)
+    units = _units("Where they differ from the request's units.")
+
+
+class PredictionRequest(Envelope):
+    features = feature_map(
+        "Feature names to numbers, category labels or booleans. Absent or null: not measured.",
+        required=True,
+    )
+    units = _units("Feature names to UCUM units. They apply to every value in the request.")
+    history = fields.List(
+        fields.Nested(Visit),
+        allow_none=True,
+        **about("Earlier visits, to fill gaps within each feature's carryForwardDays."),
+    )
+
+
+class BatchPatient(PredictionRequest):
+    id = Id(allow_none=True, validate=validate.Length(max=256), **about("Echoed in the result."))
+
+
+class BatchRequest(Envelope):
+    patients = fields.List(fields.Nested(BatchPatient), required=True)
+    units = _units("For every patient who states none for that feature.")
+
+
+class _BatchEnvelope(BatchRequest):
+    """Leaves each patient to be checked alone, so that one bad patient does not fail the rest."""
+
+    patients = fields.List(fields.Raw(allow_none=True), required=True)
+
+
+PREDICTION, BATCH, BATCH_PATIENT = PredictionRequest(), _BatchEnvelope(), BatchPatient()
+
+
+def load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:
+    limits.enforce_on(body)
+    try:
+        return cast(dict[str, Any], schema.load(body))
+    except ValidationError as error:
+        found = islice(leaves(error.messages), MAX_FIELD_ERRORS)
+        errors = [
+            issue(dotted(at) or "body", _CODES.get(text, "INVALID"), text) for at, text in found
+        ]
+        raise Refusal(errors) from None

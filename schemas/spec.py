@@ -1,0 +1,106 @@
+"""The spec: the TOML file in which a model owner describes a cohort and a model."""
+
+import tomllib
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from marshmallow import ValidationError, validate
+
+from .errors import AcsriskError, dotted, leaves
+from .features import Feature
+from .interventions import Intervention
+from .outcomes import Outcome, simple_parts
+from .records import Name, load_record, snake
+from .settings import NetworkSettings, TrainingSettings, with_preset
+from .values import code_key
+
+SPEC_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class CohortColumns:
+    patient_id: str | None = None
+    visit_date: str | None = None
+    # strptime format of `visit_date`, where it is not ISO 8601.
+    date_format: str | None = None
+    # Rows that are empty in any of these columns are not part of the cohort.
+    only_with: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.visit_date and not self.patient_id:
+            raise ValueError("visit_date needs patient_id.")
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: Name
+    features: Annotated[tuple[Feature, ...], validate.Length(min=1)]
+    outcomes: Annotated[tuple[Outcome, ...], validate.Length(min=1)]
+    format_version: Annotated[
+        int, validate.Equal(SPEC_FORMAT, error="This acsrisk reads spec format {other} only.")
+    ] = SPEC_FORMAT
+    title: str | None = None
+    intended_use: str = "Not stated."
+    data_credit: str = "Not stated."
+    data: CohortColumns = field(default_factory=CohortColumns)
+    interventions: tuple[Intervention, ...] = ()
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+
+    expand = staticmethod(with_preset)
+
+    def __post_init__(self) -> None:
+        for kind in ("features", "outcomes", "interventions"):
+            names = Counter(item.name.casefold() for item in getattr(self, kind))
+            if twice := [name for name, count in names.items() if count > 1]:
+                raise ValueError(f"Two {kind} are named {twice[0]}.")
+        simple_parts(self.outcomes)
+        self._check_no_outcome_is_an_input()
+        self._check_interventions()
+
+    def _check_no_outcome_is_an_input(self) -> None:
+        answers = {code_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}
+        for feature in self.features:
+            for column in feature.flags.values() or [feature.source]:
+                if code_key(column) in answers:
+                    raise ValueError(f"Feature {feature.name} reads {column}, an outcome's column.")
+
+    def _check_interventions(self) -> None:
+        features = {feature.name: feature for feature in self.features}
+        excludable = features.keys() | {offer.name for offer in self.interventions}
+        outcomes = {outcome.name for outcome in self.outcomes}
+        for offer in self.interventions:
+            offer.check_against(features)
+            covered = offer.effect.outcomes if offer.effect else ()
+            if unknown := (set(offer.excludes) - excludable) | (set(covered) - outcomes):
+                raise ValueError(f"Intervention {offer.name}: nothing is named {min(unknown)}.")
+
+
+def read_spec(path: Path) -> Spec:
+    try:
+        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise AcsriskError(f"{path} is not TOML in UTF-8: {error}") from error
+    try:
+        return load_record(Spec, raw)
+    except ValidationError as error:
+        lines = [f"  {_place(raw, where)}: {text}" for where, text in leaves(error.messages)]
+        raise AcsriskError("\n".join([f"{path} is not a valid spec:", *lines[:20]])) from error
+
+
+def _place(raw: dict[str, Any], path: tuple[str | int, ...]) -> str:
+    """Where an error is, as the spec spells it: `features.age.minimum`, not `features[3]...`."""
+    steps: list[str | int] = []
+    node: Any = raw
+    for step in path:
+        if isinstance(step, int):
+            node = node[step] if isinstance(node, list) else node
+            name = node.get("name") if isinstance(node, dict) else None
+            steps.append(name if isinstance(name, str) else step)
+        else:
+            table = node if isinstance(node, dict) else {}
+            steps.append(step if step in table else snake(step))
+            node = table.get(steps[-1])
+    return dotted(steps) or "spec"

@@ -1,0 +1,106 @@
+"""A labelled table as a cohort: earlier visits carried forward, censoring accounted for."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..schemas.cohort import Cohort
+from ..schemas.errors import AcsriskError, BadValue
+from ..schemas.features import Feature
+from ..schemas.outcomes import Outcome, simple_parts
+from ..schemas.spec import Spec
+from ..schemas.values import BLANKS, to_number
+from .columns import is_blank, read_column, read_days, read_feature, read_patients, read_yes_no
+from .reader import Table
+
+_MAX_CENSORING_WEIGHT = 20
+
+
+def read_cohort(table: Table, spec: Spec) -> tuple[Cohort, list[str]]:
+    """The cohort, and a note for each kind of row left out."""
+    notes = []
+    for name in spec.data.only_with:
+        blank = is_blank(table, name)
+        if blank.all():
+            raise AcsriskError(f"{table.path} has no row with a value for {name} (only_with).")
+        if blank.any():
+            notes.append(f"Left out {blank.sum()} rows with no {name}.")
+            table = table.only(~blank)
+    rows = np.column_stack([read_feature(table, feature) for feature in spec.features])
+    patient_id = spec.data.patient_id
+    patients = read_patients(table, patient_id) if patient_id else np.arange(len(table))
+    if spec.data.visit_date:
+        days = read_days(table, spec.data.visit_date, spec.data.date_format)
+        rows = carry_forward(rows, spec.features, patients, days)
+    cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients)
+    labelled = cohort.weights.any(axis=1)
+    if not labelled.all():
+        notes.append(f"Left out {(~labelled).sum()} rows with no known outcome.")
+    return cohort[labelled], notes
+
+
+def carry_forward(
+    rows: np.ndarray, features: Sequence[Feature], patients: np.ndarray, days: np.ndarray
+) -> np.ndarray:
+    """Each gap filled from the patient's latest earlier visit, if that is recent enough."""
+    visits = pd.DataFrame({"patient": patients, "day": days}).sort_values("day", kind="stable")
+    filled = rows.copy()
+    for index, feature in enumerate(features):
+        if feature.carry_forward_days is None:
+            continue
+        measured = visits.assign(value=rows[visits.index, index], then=visits["day"]).dropna()
+        latest = pd.merge_asof(visits, measured, on="day", by="patient", allow_exact_matches=False)
+        usable = feature.carries_over(latest["day"] - latest["then"]).to_numpy()
+        usable = usable & np.isnan(rows[visits.index, index])
+        filled[visits.index[usable], index] = latest["value"].to_numpy()[usable]
+    return filled
+
+
+def _read_outcomes(table: Table, outcomes: Sequence[Outcome]) -> tuple[np.ndarray, np.ndarray]:
+    labels, weights = np.zeros((2, len(table), len(outcomes)))
+    for index, outcome in enumerate(outcomes):
+        if outcome.column:
+            labels[:, index], weights[:, index] = _read_simple(table, outcome.column, outcome)
+    for index, parts in enumerate(simple_parts(outcomes)):
+        had, weight = labels[:, parts] > 0, weights[:, parts]
+        # An event is known from the first part that happens; its absence only from them all.
+        without_event = np.where(weight.all(axis=1), weight.max(axis=1), 0)
+        with_event = np.where(had, weight, np.inf).min(axis=1)
+        labels[:, index] = had.any(axis=1)
+        weights[:, index] = np.where(had.any(axis=1), with_event, without_event)
+    return labels, weights
+
+
+def _read_simple(table: Table, column: str, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+    event = read_yes_no(table, column, outcome.event_codes, outcome.no_event_codes, outcome.missing)
+    if outcome.time_column is None or outcome.horizon is None:
+        return event == 1, ~np.isnan(event)
+    return by_horizon(event, read_column(table, outcome.time_column, _duration), outcome.horizon)
+
+
+def _duration(text: str) -> float:
+    if text.casefold() in BLANKS:
+        return math.nan
+    if (duration := to_number(text)) < 0:
+        raise BadValue("OUT_OF_RANGE", "A follow-up time cannot be negative.")
+    return duration
+
+
+def by_horizon(
+    event: np.ndarray, time: np.ndarray, horizon: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Labels, and inverse-probability-of-censoring weights.
+
+    Calling a censored patient a negative understates risk, and merely leaving them out overstates
+    it. They get weight 0, and those followed for longer stand in for them (Kaplan-Meier).
+    """
+    recorded = ~np.isnan(event) & ~np.isnan(time)
+    labels = recorded & (event == 1) & (time <= horizon)
+    known = labels | (recorded & (time >= horizon))
+    censored_at, censored = np.unique(time[recorded & ~known], return_counts=True)
+    later = recorded.sum() - np.searchsorted(np.sort(time[recorded]), censored_at, side="right")
+    still_followed = np.append(1, np.cumprod(later / (later + censored)))
+    chance = still_followed[np.searchsorted(censored_at, np.minimum(time, horizon), side="left")]
+    return labels, known / np.maximum(chance, 1 / _MAX_CENSORING_WEIGHT)

@@ -1,0 +1,123 @@
+"""A table's cells as a spec's features, events, patients and dates."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from ..schemas.errors import AcsriskError, BadValue, quote, shorten
+from ..schemas.features import Feature
+from ..schemas.values import BLANKS, NO, YES, code_key
+from .reader import Table
+
+
+def read_column(table: Table, name: str, read: Callable[[str], float]) -> np.ndarray:
+    """`read` applied to each cell. The first cell that it refuses stops the work, by its line."""
+    column = table.column(name)
+    values = np.empty(len(column.texts))
+    for position, text in enumerate(column.texts):
+        try:
+            values[position] = read(table.plain(text))
+        except BadValue as bad:
+            line = table.lines[np.argmax(column.positions == position)]
+            raise AcsriskError(f"{table.path}, line {line}, column {name}: {bad.message}") from None
+    return values[column.positions]
+
+
+def read_coded(
+    table: Table, name: str, codes: dict[str, int], missing: Sequence[object] = ()
+) -> np.ndarray:
+    unmeasured = BLANKS | set(map(code_key, missing))
+
+    def read(text: str) -> float:
+        key = code_key(text)
+        if key in codes:
+            return codes[key]
+        if key in unmeasured:
+            return math.nan
+        raise BadValue(
+            "UNKNOWN_CATEGORY",
+            f"{quote(text)} is not one of: {shorten(', '.join(codes), 300)}. "
+            "Correct it, or add it to the spec as a code or under `missing`.",
+        )
+
+    return read_column(table, name, read)
+
+
+def read_yes_no(
+    table: Table,
+    name: str,
+    yes: frozenset[str] = YES,
+    no: frozenset[str] = NO,
+    missing: Sequence[object] = (),
+) -> np.ndarray:
+    codes = dict.fromkeys(sorted(no), 0) | dict.fromkeys(sorted(yes), 1)
+    return read_coded(table, name, codes, missing)
+
+
+def read_feature(table: Table, feature: Feature) -> np.ndarray:
+    if feature.flags:
+        return _read_flags(table, feature)
+    if feature.is_categorical:
+        return read_coded(table, feature.source, feature.index_by_code, feature.missing)
+    unmeasured = BLANKS | set(map(code_key, feature.missing))
+
+    def read(text: str) -> float:
+        try:
+            return math.nan if code_key(text) in unmeasured else feature.encode(text)
+        except BadValue as bad:
+            advice = "Correct it, or change the feature's range or `missing` codes in the spec."
+            raise BadValue(bad.code, f"{bad.message} {advice}") from None
+
+    return read_column(table, feature.source, read)
+
+
+def _read_flags(table: Table, feature: Feature) -> np.ndarray:
+    flags = np.column_stack(
+        [read_yes_no(table, column, missing=feature.missing) for column in feature.flags.values()]
+    )
+    raised = (flags == 1).sum(axis=1)
+    if (raised > 1).any():
+        raise AcsriskError(
+            f"{table.path}, line {table.lines[np.argmax(raised > 1)]}: more than one of "
+            f"{', '.join(feature.flags.values())} is set, but {feature.name} is one choice."
+        )
+    flagged = np.array([feature.categories.index(label) for label in feature.flags])
+    unflagged = [i for i, label in enumerate(feature.categories) if label not in feature.flags]
+    otherwise = np.where(np.isnan(flags).any(axis=1), np.nan, unflagged[0] if unflagged else np.nan)
+    return np.where(raised == 1, flagged[(flags == 1).argmax(axis=1)], otherwise)
+
+
+def is_blank(table: Table, name: str) -> np.ndarray:
+    column = table.column(name)
+    return np.array([text.casefold() in BLANKS for text in column.texts])[column.positions]
+
+
+def read_patients(table: Table, name: str) -> np.ndarray:
+    """A number for each patient, the same on all their rows."""
+    if (blank := is_blank(table, name)).any():
+        line = table.lines[blank.argmax()]
+        raise AcsriskError(f"{table.path}, line {line}: the patient id, {name}, is empty.")
+    column = table.column(name)
+    keys = np.array([text.casefold().removesuffix(".0") for text in column.texts], dtype=object)
+    return pd.factorize(keys)[0][column.positions]
+
+
+def read_days(table: Table, name: str, date_format: str | None) -> np.ndarray:
+    """Dates as days on one scale."""
+
+    def read(text: str) -> float:
+        try:
+            if date_format:
+                return datetime.strptime(text, date_format).toordinal()
+            return datetime.fromisoformat(text).toordinal()
+        except ValueError:
+            raise BadValue(
+                "NOT_A_DATE",
+                f"{quote(text)} is not a date like {date_format or '2024-01-31'}. "
+                'State the format in the spec, such as date_format = "%d/%m/%Y" under [data].',
+            ) from None
+
+    return read_column(table, name, read)
