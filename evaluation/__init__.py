@@ -1,0 +1,1 @@
+"""Measuring a model on patients it was not trained on."""

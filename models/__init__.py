@@ -1,0 +1,1 @@
+"""Networks, cohort preparation, training and calibration."""

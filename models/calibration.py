@@ -1,0 +1,158 @@
+"""From logits to calibrated, ordered risks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..schemas.cohort import Cohort
+from ..schemas.errors import AcsriskError
+from ..schemas.features import Feature
+from ..schemas.manifest import ArmEffects
+from ..schemas.outcomes import Outcome, implications, simple_parts
+from .tokenizer import constant
+
+LOW_EVIDENCE_EVENTS = 100
+# Weak priors. They matter only where the data say next to nothing, and keep the fit finite there.
+_SLOPE_PRECISION, _TERM_PRECISION = 4.0, 0.01
+_MIN_SLOPE = 0.05
+
+
+def logistic_regression(
+    design: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    precision: np.ndarray | float,
+    offset: np.ndarray | float = 0.0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients under zero-mean normal priors, and their covariance."""
+    prior = np.eye(design.shape[1]) * precision
+    coefficients, information = np.zeros(design.shape[1]), prior
+    for _ in range(100):
+        risk = 0.5 + 0.5 * np.tanh((design @ coefficients + offset) / 2)
+        scores = weights * (labels - risk)
+        information = (design.T * (weights * risk * (1 - risk))) @ design + prior
+        step = np.linalg.solve(information, design.T @ scores - prior @ coefficients)
+        # Newton's step overshoots when it moves any logit far.
+        coefficients += step / max(1.0, np.abs(design @ step).max() / 4)
+        if np.abs(step).max() < 1e-7:
+            break
+    return coefficients, np.linalg.inv(information)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    arm_effects: dict[str, ArmEffects]
+
+
+def calibrate(logits: np.ndarray, cohort: Cohort, features: Sequence[Feature]) -> Calibration:
+    """Fits each outcome's slope, intercept and randomised arms' terms to held-out logits."""
+    outcomes = logits.shape[1]
+    arms = {
+        f.name: _arm_flags(f, cohort.rows[:, i]) for i, f in enumerate(features) if f.randomised
+    }
+    terms = np.column_stack([np.ones(len(cohort)), *arms.values()])
+    slopes = np.array([_slope(logits, cohort, terms, [outcome]) for outcome in range(outcomes)])
+    if (low_evidence := cohort.events < LOW_EVIDENCE_EVENTS).any():
+        slopes[low_evidence] = _slope(logits, cohort, terms, list(range(outcomes)))
+    coefficients, covariances = zip(
+        *(
+            logistic_regression(terms, labels, weights, _TERM_PRECISION, offset)
+            for labels, weights, offset in zip(
+                cohort.labels.T, cohort.weights.T, (logits * slopes).T, strict=True
+            )
+        ),
+        strict=True,
+    )
+    coefficients = np.array(coefficients)
+    covariances = np.array(covariances) * _design_effects(cohort)[:, None, None]
+    effects, start = {}, 1
+    for name, flags in arms.items():
+        own = slice(start, start := start + flags.shape[1])
+        effects[name] = ArmEffects(
+            np.pad(coefficients[:, own], ((0, 0), (1, 0))),
+            np.pad(covariances[:, own, own], ((0, 0), (1, 0), (1, 0))),
+        )
+    return Calibration(slopes, coefficients[:, 0], effects)
+
+
+def _arm_flags(feature: Feature, arms: np.ndarray) -> np.ndarray:
+    flags = arms[:, None] == np.arange(len(feature.categories))
+    if not flags.any(axis=0).all():
+        empty = feature.categories[int(flags.any(axis=0).argmin())]
+        raise AcsriskError(f"Too few patients are in arm {empty} of {feature.name}.")
+    return flags[:, 1:]
+
+
+def _design_effects(cohort: Cohort) -> np.ndarray:
+    """How much weights and repeated visits overstate the information about an arm, at most."""
+    _, patients = np.unique(cohort.patients, return_inverse=True)
+    totals = np.array([np.bincount(patients, weights) for weights in cohort.weights.T])
+    return (totals**2).sum(axis=1) / totals.sum(axis=1)
+
+
+def _slope(logits: np.ndarray, cohort: Cohort, terms: np.ndarray, outcomes: list[int]) -> float:
+    """One slope for these outcomes together, each with its own intercept and arm terms."""
+    stacked = logits[:, outcomes].T.ravel()
+    design = np.column_stack([stacked, np.kron(np.eye(len(outcomes)), terms)])
+    precision = np.append(_SLOPE_PRECISION, np.full(design.shape[1] - 1, _TERM_PRECISION))
+    labels, weights = cohort.labels[:, outcomes].T.ravel(), cohort.weights[:, outcomes].T.ravel()
+    change, _ = logistic_regression(design, labels, weights, precision, offset=stacked)
+    return max(1 + change[0], _MIN_SLOPE)
+
+
+class Calibrator(nn.Module):
+    """The end of every graph: calibration, the arms' terms, and the order between outcomes."""
+
+    def __init__(
+        self, calibration: Calibration, features: Sequence[Feature], outcomes: Sequence[Outcome]
+    ) -> None:
+        super().__init__()
+        self.slopes, self.intercepts = (
+            constant(calibration.slopes),
+            constant(calibration.intercepts),
+        )
+        randomised = [index for index, feature in enumerate(features) if feature.randomised]
+        tables = [calibration.arm_effects[features[index].name].log_odds.T for index in randomised]
+        self.has_arms = bool(randomised)
+        self.arm_columns = constant(randomised, torch.long)
+        self.arm_offsets = constant(np.cumsum([0, *map(len, tables)])[:-1], torch.long)
+        self.arm_terms = constant(np.concatenate([*tables, np.zeros((1, len(outcomes)))]))
+        self.implies = constant(implications(outcomes))
+        self.is_ordered = int(self.implies.sum()) > len(outcomes)
+        self.parts = constant(
+            [[row in parts for parts in simple_parts(outcomes)] for row in range(len(outcomes))]
+        )
+
+    def forward(self, logits: Tensor, features: Tensor) -> Tensor:
+        logits = logits * self.slopes + self.intercepts
+        if self.has_arms:
+            arms = features.index_select(1, self.arm_columns).long() + self.arm_offsets
+            logits = logits + self.arm_terms[arms].sum(1)
+        # Not sigmoid(): ONNX Runtime approximates it, coarsely for small risks.
+        risk = 1 / (1 + (-logits.clamp(-15, 15)).exp())
+        if not self.is_ordered:
+            return risk
+        # A composite is at most the sum of its parts, and any outcome at least what implies it.
+        risk = torch.minimum(risk, (risk.unsqueeze(-1) * self.parts).sum(1))
+        return (risk.unsqueeze(-1) * self.implies).amax(1)
+
+
+class RiskModel(nn.Module):
+    """What a bundle's graph computes: `features` to `risk`."""
+
+    def __init__(self, network: nn.Module, calibrator: nn.Module) -> None:
+        super().__init__()
+        self.network, self.calibrator = network, calibrator
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.calibrator(self.network(features), features)
+
+
+def calibrated(calibrator: Calibrator, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    inputs = (torch.as_tensor(array, dtype=torch.float32) for array in (logits, rows))
+    return calibrator(*inputs).double().numpy()
