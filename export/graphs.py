@@ -1,0 +1,69 @@
+"""A trained model as weight files, and the proof that they give its answers."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..inference.engine import Engine
+from ..inference.torchscript import to_onnx, to_torchscript
+from ..models.calibration import RiskModel
+from ..models.networks import Network
+from ..schemas.manifest import (
+    ONNX_FILE,
+    RISK_TOLERANCE,
+    SHARED_PASS_FILE,
+    TORCHSCRIPT_FILE,
+    BundleError,
+    Manifest,
+)
+
+VERIFIED_BATCH_SIZES = (1, 2, 7, 1000)
+Risks = Callable[[np.ndarray], np.ndarray]
+
+
+class _SharedPass(nn.Module):
+    """The same risks, with the transformer run only on `distinct`; `group` maps rows to those."""
+
+    def __init__(self, network: Network, calibrator: nn.Module) -> None:
+        super().__init__()
+        self.network, self.calibrator = network, calibrator
+
+    def forward(self, features: Tensor, distinct: Tensor, group: Tensor) -> Tensor:
+        context = self.network.context(distinct).index_select(0, group)
+        return self.calibrator(self.network(features, context), features)
+
+
+def export_weights(
+    network: Network, calibrator: nn.Module, invented: np.ndarray
+) -> dict[str, bytes]:
+    model = RiskModel(network, calibrator)
+    example = torch.as_tensor(invented[:3], dtype=torch.float32)
+    weights = {
+        ONNX_FILE: to_onnx(model, {"features": example}),
+        TORCHSCRIPT_FILE: to_torchscript(model, example),
+    }
+    if network.shared_pass_features:
+        inputs = {"features": example, "distinct": example[:2], "group": torch.tensor([0, 1, 0])}
+        weights[SHARED_PASS_FILE] = to_onnx(
+            _SharedPass(network, calibrator), inputs, first_axes={"distinct": "passes"}
+        )
+    return weights
+
+
+def verify_weights(
+    manifest: Manifest, weights: Mapping[str, bytes], trained: Risks, rows: np.ndarray
+) -> None:
+    """Raises unless every file matches the trained model at every batch size."""
+    rows = np.resize(rows, (max(VERIFIED_BATCH_SIZES), rows.shape[1]))
+    expected = trained(rows)
+    for file, content in weights.items():
+        engine = Engine(manifest, file, content, "cpu", torch.get_num_threads(), chunked=False)
+        for size in VERIFIED_BATCH_SIZES:
+            gap = np.abs(engine.risks(rows[:size]) - expected[:size]).max()
+            if not gap <= RISK_TOLERANCE:
+                raise BundleError(
+                    f"{file} differs from the trained network by {gap:.2g} in risk at batch size "
+                    f"{size}; the limit is {RISK_TOLERANCE:g}. Nothing was published."
+                )

@@ -1,0 +1,87 @@
+"""The model card: what a caller needs to build a form, and a committee to judge the model."""
+
+from typing import Any
+
+from ..schemas.features import Feature
+from ..schemas.imputer import Distribution
+from ..schemas.interventions import Intervention
+from ..schemas.manifest import Manifest
+from ..schemas.records import dump_record
+
+
+def _stated(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def model_card(manifest: Manifest) -> dict[str, Any]:
+    spec = manifest.spec
+    by_name = {feature.name: feature for feature in spec.features}
+    described = zip(
+        spec.features, manifest.imputer.distributions, manifest.importances.tolist(), strict=True
+    )
+    low_evidence = {measured.outcome: measured.low_evidence for measured in manifest.metrics}
+    return {
+        "name": spec.name,
+        "title": spec.title or spec.name,
+        "intendedUse": spec.intended_use,
+        "dataCredit": spec.data_credit,
+        "architecture": manifest.provenance.get("architecture", ""),
+        "features": [_feature(*parts) for parts in described],
+        "outcomes": [
+            _stated(
+                name=outcome.name,
+                label=outcome.label or outcome.name,
+                parts=list(outcome.any_of) or None,
+                horizon=outcome.horizon,
+                horizonUnit=outcome.horizon_unit,
+                threshold=threshold,
+                lowEvidence=low_evidence.get(outcome.name, True),
+            )
+            for outcome, threshold in zip(spec.outcomes, manifest.thresholds.tolist(), strict=True)
+        ],
+        "interventions": [_intervention(offer, by_name) for offer in spec.interventions],
+        "metrics": [dump_record(measured) for measured in manifest.metrics],
+        "metricsMethod": manifest.metrics_method,
+        "notes": list(manifest.notes),
+        "example": {
+            feature.name: feature.decode(value)
+            for feature, value in zip(spec.features, manifest.example, strict=True)
+        },
+    }
+
+
+def _feature(feature: Feature, distribution: Distribution, importance: float) -> dict[str, Any]:
+    return _stated(
+        name=feature.name,
+        type="CATEGORICAL" if feature.is_categorical else "NUMERIC",
+        label=feature.label or feature.name,
+        group=feature.group,
+        unit=feature.unit,
+        otherUnits=list(feature.conversions) or None,
+        minimum=feature.minimum,
+        maximum=feature.maximum,
+        integer=feature.integer or None,
+        trainingMinimum=distribution.low,
+        trainingMaximum=distribution.high,
+        categories=list(feature.categories) or None,
+        required=feature.required,
+        modifiable=feature.modifiable,
+        better=feature.better if feature.modifiable else None,
+        randomised=feature.randomised,
+        carryForwardDays=feature.carry_forward_days,
+        importance=importance,
+    )
+
+
+def _intervention(offer: Intervention, features: dict[str, Feature]) -> dict[str, Any]:
+    randomised = all(features[name].randomised for name in offer.changed)
+    return _stated(
+        name=offer.name,
+        label=offer.label or offer.name,
+        evidence="TRIAL_EFFECT" if offer.effect else "RANDOMISED" if randomised else "ASSOCIATION",
+        set=dict(offer.set) or None,
+        add=dict(offer.add) or None,
+        effect=dump_record(offer.effect) if offer.effect else None,
+        conditions=[rule.describe(features[name]) for name, rule in offer.when.items()],
+        excludes=list(offer.excludes),
+    )

@@ -1,0 +1,86 @@
+"""All use of TorchScript, which torch 2.16 removes: running, tracing and converting it."""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .devices import DeviceError
+
+ONNX_OPSET = 18
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    # Deprecation and tracer warnings; what they warn of, export checks by comparing outputs.
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def load(content: bytes, device: str = "cpu") -> nn.Module:
+    with _quietly():
+        return torch.jit.load(io.BytesIO(content), map_location=device).eval()
+
+
+class TorchScriptGraph:
+    engine = "torchscript"
+
+    def __init__(self, content: bytes, device: str, threads: int) -> None:
+        if device == "cuda":
+            if not torch.cuda.is_available():
+                raise DeviceError("torch cannot use CUDA. Check the driver and the torch build.")
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        self._module, self._device, self._threads = load(content, device), device, threads
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        if torch.get_num_threads() != self._threads:
+            torch.set_num_threads(self._threads)
+        # The optimiser recompiles for new shapes, which stalls requests and holds memory.
+        with torch.inference_mode(), torch.jit.optimized_execution(False):  # pyright: ignore
+            tensors = (torch.from_numpy(array).to(self._device) for array in inputs)
+            return self._module(*tensors).cpu().numpy()
+
+
+def to_torchscript(module: nn.Module, example: Tensor) -> bytes:
+    with _quietly():
+        traced: Any = torch.jit.trace(
+            module.eval(), example, check_trace=False, _store_inputs=False
+        )
+        saved = zipfile.ZipFile(io.BytesIO(traced.save_to_buffer()))
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(stripped, "w") as archive:
+        for name in saved.namelist():
+            # Debug records hold source paths of the machine that trained it.
+            if not name.endswith(".debug_pkl"):
+                archive.writestr(zipfile.ZipInfo(name), saved.read(name))
+    return stripped.getvalue()
+
+
+def to_onnx(
+    module: nn.Module,
+    examples: Mapping[str, Tensor],
+    output: str = "risk",
+    first_axes: Mapping[str, str] | None = None,
+) -> bytes:
+    """Every tensor's first axis is free, and named `batch` unless `first_axes` says otherwise."""
+    axes = {name: {0: (first_axes or {}).get(name, "batch")} for name in [*examples, output]}
+    exported: Any = io.BytesIO()
+    with _quietly():
+        torch.onnx.export(
+            module.eval(),
+            tuple(examples.values()),
+            exported,
+            input_names=list(examples),
+            output_names=[output],
+            dynamic_axes=axes,
+            opset_version=ONNX_OPSET,
+            dynamo=False,
+        )
+    return exported.getvalue()
