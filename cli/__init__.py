@@ -1,0 +1,38 @@
+"""The `acsrisk` command. Commands import what they need when they run, so none pays for another."""
+
+import signal
+import sys
+
+import click
+
+from ..schemas.errors import AcsriskError
+from .building import init, train
+from .serving import serve
+from .versions import promote, verify
+
+_TRAINING_MODULES = ("torch", "onnx", "tqdm")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="acsrisk")
+def acsrisk() -> None:
+    """Train, publish and serve cardiac-risk models."""
+
+
+for command in (serve, init, train, verify, promote):
+    acsrisk.add_command(command)
+
+
+def main() -> None:
+    # As an exception, so that a half-written bundle is cleaned up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        acsrisk(prog_name="acsrisk")
+    except AcsriskError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'acsrisk'}: {error.strerror or error}.")
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_MODULES:
+            raise
+        sys.exit(f"Error: this needs {error.name}. Install acsrisk with its train extra.")

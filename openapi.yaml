@@ -1,0 +1,841 @@
+info:
+  description: Cardiac risks, intervention scenarios and attributions.
+  title: acsrisk
+  version: 1.0.0
+servers:
+- url: /
+security:
+- apiKey: []
+- bearer: []
+- {}
+paths:
+  /api/v1/models:
+    get:
+      operationId: listModels
+      tags:
+      - Models
+      summary: Every model and version
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelList'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}:
+    get:
+      operationId: getModel
+      tags:
+      - Models
+      summary: A model's card
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelCard'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/predictions:
+    post:
+      operationId: predict
+      tags:
+      - Risk
+      summary: One patient's risks
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PredictionRequest'
+            example:
+              features:
+                age: 71
+                sex: female
+                weight: 64
+                killipClass: II
+                systolicBp: 105
+                heartRate: 96
+                infarctSite: anterior
+                stElevationLeads: 5
+                previousInfarction: false
+                diabetes: true
+                thrombolytic: streptokinase
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Prediction'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/predictions/batch:
+    post:
+      operationId: predictBatch
+      tags:
+      - Risk
+      summary: Many patients' risks; one bad patient does not fail the rest
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BatchRequest'
+            example:
+              patients:
+              - id: a1
+                features:
+                  age: 71
+                  sex: female
+                  weight: 64
+                  killipClass: II
+                  systolicBp: 105
+                  heartRate: 96
+                  infarctSite: anterior
+                  stElevationLeads: 5
+                  previousInfarction: false
+                  diabetes: true
+                  thrombolytic: streptokinase
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchAnswer'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /health/live:
+    get:
+      operationId: live
+      tags:
+      - Health
+      summary: Whether the process answers
+      security: []
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /health/ready:
+    get:
+      operationId: ready
+      tags:
+      - Health
+      summary: Whether its models are loaded
+      security: []
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: Not ready.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+openapi: 3.0.3
+components:
+  schemas:
+    VersionStatus:
+      type: object
+      properties:
+        version:
+          type: integer
+          format: int32
+        state:
+          type: string
+          description: DEFAULT, AVAILABLE (when pinned), HELD (pinned only, until
+            promoted) or INVALID.
+        reason:
+          type: string
+          nullable: true
+      required:
+      - reason
+      - state
+      - version
+      additionalProperties: false
+    ModelSummary:
+      type: object
+      properties:
+        name:
+          type: string
+        version:
+          type: integer
+          description: The default version, if there is one.
+          format: int32
+        device:
+          type: string
+          description: cpu or cuda.
+        reason:
+          type: string
+          description: A fault of the model as a whole.
+        versions:
+          type: array
+          items:
+            $ref: '#/components/schemas/VersionStatus'
+      required:
+      - name
+      - versions
+      additionalProperties: false
+    ModelList:
+      type: object
+      properties:
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelSummary'
+      required:
+      - models
+      additionalProperties: false
+    FieldMessage:
+      type: object
+      properties:
+        field:
+          type: string
+          description: A path into the request, such as features.age.
+        code:
+          type: string
+        message:
+          type: string
+      required:
+      - code
+      - field
+      - message
+      additionalProperties: false
+    Problem:
+      type: object
+      properties:
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+          format: int32
+        detail:
+          type: string
+        code:
+          type: string
+          description: Stable; new codes may appear.
+        requestId:
+          type: string
+        errors:
+          type: array
+          description: 'With status 422: up to 100 bad fields.'
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+      required:
+      - code
+      - detail
+      - requestId
+      - status
+      - title
+      - type
+      additionalProperties: false
+    ModelIdentity:
+      type: object
+      properties:
+        name:
+          type: string
+        version:
+          type: integer
+          format: int32
+        digest:
+          type: string
+          description: Names the bundle's contents, whatever its version.
+      required:
+      - digest
+      - name
+      - version
+      additionalProperties: false
+    FeatureCard:
+      type: object
+      properties:
+        name:
+          type: string
+        type:
+          type: string
+          description: NUMERIC or CATEGORICAL.
+        label:
+          type: string
+        group:
+          type: string
+        unit:
+          type: string
+          description: UCUM.
+        otherUnits:
+          type: array
+          description: Units that are converted when stated.
+          items:
+            type: string
+        minimum:
+          type: number
+          description: A lower value is refused.
+          format: double
+        maximum:
+          type: number
+          description: A higher value is refused.
+          format: double
+        integer:
+          type: boolean
+          description: Only whole numbers are valid.
+        trainingMinimum:
+          type: number
+          description: A lower value is treated as this, with a warning.
+          format: double
+        trainingMaximum:
+          type: number
+          description: A higher value is treated as this, with a warning.
+          format: double
+        categories:
+          type: array
+          items:
+            type: string
+        required:
+          type: boolean
+        modifiable:
+          type: boolean
+          description: Whether a scenario may change it.
+        better:
+          type: string
+          description: lower, higher or a category.
+        randomised:
+          type: boolean
+        carryForwardDays:
+          type: integer
+          description: How old a value from history may be.
+          format: int32
+        importance:
+          type: number
+          description: Its share of the model's importance.
+          format: double
+      required:
+      - group
+      - importance
+      - label
+      - modifiable
+      - name
+      - randomised
+      - required
+      - type
+      additionalProperties: false
+    OutcomeCard:
+      type: object
+      properties:
+        name:
+          type: string
+        label:
+          type: string
+        parts:
+          type: array
+          description: A composite's parts.
+          items:
+            type: string
+        horizon:
+          type: number
+          format: double
+        horizonUnit:
+          type: string
+        threshold:
+          type: number
+          format: double
+        lowEvidence:
+          type: boolean
+          description: It was measured on fewer than 100 events, or not at all.
+      required:
+      - label
+      - lowEvidence
+      - name
+      - threshold
+      additionalProperties: false
+    PublishedEffect:
+      type: object
+      properties:
+        measure:
+          type: string
+          description: odds-ratio or rate-ratio.
+        ratio:
+          type: number
+          format: double
+        interval:
+          type: array
+          description: Lower and upper bound.
+          items:
+            type: number
+            format: double
+        source:
+          type: string
+        comparator:
+          type: string
+        outcomes:
+          type: array
+          items:
+            type: string
+      required:
+      - comparator
+      - interval
+      - measure
+      - outcomes
+      - ratio
+      - source
+      additionalProperties: false
+    InterventionCard:
+      type: object
+      properties:
+        name:
+          type: string
+        label:
+          type: string
+        evidence:
+          type: string
+          description: RANDOMISED, TRIAL_EFFECT or ASSOCIATION.
+        set:
+          type: object
+          description: Features that it sets.
+          additionalProperties: true
+          nullable: true
+        add:
+          type: object
+          description: Features that it adds to.
+          additionalProperties: true
+          nullable: true
+        effect:
+          $ref: '#/components/schemas/PublishedEffect'
+        conditions:
+          type: array
+          description: What must hold for it to apply.
+          items:
+            type: string
+        excludes:
+          type: array
+          description: Interventions and features that cannot change with it.
+          items:
+            type: string
+      required:
+      - conditions
+      - evidence
+      - excludes
+      - label
+      - name
+      additionalProperties: false
+    Estimate:
+      type: object
+      properties:
+        value:
+          type: number
+          format: double
+        lower:
+          type: number
+          description: Of the 95% interval.
+          format: double
+        upper:
+          type: number
+          description: Of the 95% interval.
+          format: double
+      required:
+      - lower
+      - upper
+      - value
+      additionalProperties: false
+    OutcomeMetrics:
+      type: object
+      properties:
+        outcome:
+          type: string
+        patients:
+          type: integer
+          format: int32
+        events:
+          type: integer
+          format: int32
+        lowEvidence:
+          type: boolean
+        eventRate:
+          type: number
+          format: double
+        meanRisk:
+          type: number
+          format: double
+        auc:
+          $ref: '#/components/schemas/Estimate'
+        averagePrecision:
+          $ref: '#/components/schemas/Estimate'
+        brierScore:
+          $ref: '#/components/schemas/Estimate'
+        calibrationSlope:
+          $ref: '#/components/schemas/Estimate'
+        sensitivity:
+          $ref: '#/components/schemas/Estimate'
+        specificity:
+          $ref: '#/components/schemas/Estimate'
+        precision:
+          $ref: '#/components/schemas/Estimate'
+      required:
+      - auc
+      - averagePrecision
+      - brierScore
+      - calibrationSlope
+      - eventRate
+      - events
+      - lowEvidence
+      - meanRisk
+      - outcome
+      - patients
+      - precision
+      - sensitivity
+      - specificity
+      additionalProperties: false
+    ModelCard:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        name:
+          type: string
+        title:
+          type: string
+        intendedUse:
+          type: string
+        dataCredit:
+          type: string
+        architecture:
+          type: string
+        device:
+          type: string
+        engine:
+          type: string
+        features:
+          type: array
+          items:
+            $ref: '#/components/schemas/FeatureCard'
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeCard'
+        interventions:
+          type: array
+          items:
+            $ref: '#/components/schemas/InterventionCard'
+        metrics:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeMetrics'
+        metricsMethod:
+          type: string
+        notes:
+          type: array
+          description: What training dropped or withdrew.
+          items:
+            type: string
+        example:
+          type: object
+          description: An invented patient.
+          additionalProperties: true
+      required:
+      - architecture
+      - dataCredit
+      - device
+      - engine
+      - example
+      - features
+      - intendedUse
+      - interventions
+      - metrics
+      - metricsMethod
+      - model
+      - name
+      - notes
+      - outcomes
+      - title
+      additionalProperties: false
+    Visit:
+      type: object
+      properties:
+        daysBefore:
+          type: number
+          minimum: 0.0
+          format: double
+        features:
+          type: object
+          description: What was measured at that visit.
+          additionalProperties: true
+        units:
+          type: object
+          description: Where they differ from the request's units.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+      required:
+      - daysBefore
+      - features
+      additionalProperties: false
+    PredictionRequest:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+      required:
+      - features
+      additionalProperties: false
+    ImputedValue:
+      type: object
+      properties:
+        numericValue:
+          type: number
+          description: In the card's unit.
+          format: double
+        category:
+          type: string
+        feature:
+          type: string
+        source:
+          type: string
+          description: HISTORY or MODEL.
+      required:
+      - feature
+      - source
+      additionalProperties: false
+    OutcomeRisk:
+      type: object
+      properties:
+        name:
+          type: string
+        risk:
+          type: number
+          description: A calibrated probability.
+          format: double
+        threshold:
+          type: number
+          format: double
+        highRisk:
+          type: boolean
+          description: Whether the risk is at or above the threshold.
+      required:
+      - highRisk
+      - name
+      - risk
+      - threshold
+      additionalProperties: false
+    Prediction:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        imputed:
+          type: array
+          description: What was not measured, and the value used instead.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeRisk'
+      required:
+      - imputed
+      - model
+      - outcomes
+      - warnings
+      additionalProperties: false
+    BatchPatient:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+        id:
+          type: string
+          maxLength: 256
+          description: Echoed in the result.
+          nullable: true
+      required:
+      - features
+      additionalProperties: false
+    BatchRequest:
+      type: object
+      properties:
+        patients:
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchPatient'
+        units:
+          type: object
+          description: For every patient who states none for that feature.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+      required:
+      - patients
+      additionalProperties: false
+    BatchResult:
+      type: object
+      properties:
+        id:
+          type: string
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeRisk'
+        imputed:
+          type: array
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        errors:
+          type: array
+          description: In place of the others, for a refused patient.
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+      additionalProperties: false
+    BatchAnswer:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        results:
+          type: array
+          description: In the order of the request.
+          items:
+            $ref: '#/components/schemas/BatchResult'
+      required:
+      - model
+      - results
+      additionalProperties: false
+    Health:
+      type: object
+      properties:
+        status:
+          type: string
+          description: UP or DOWN.
+      required:
+      - status
+      additionalProperties: false
+  securitySchemes:
+    apiKey:
+      type: apiKey
+      in: header
+      name: X-API-Key
+    bearer:
+      type: http
+      scheme: bearer

@@ -1,0 +1,120 @@
+"""Running the application under gunicorn. The master loads no model and makes no CUDA call."""
+
+import gc
+import logging
+import os
+import resource
+import shutil
+import socket
+import ssl
+import sys
+import tempfile
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+
+from ..schemas.errors import AcsriskError
+from .keys import ApiKeys
+from .logs import LOG_CONFIG
+from .settings import Settings
+
+_START_UP_SECONDS = 120
+# Beside one busy thread, the default of 5 ms makes a 1 ms request take 40.
+_SWITCH_INTERVAL_SECONDS = 0.0005
+
+
+class _Server(BaseApplication):
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        settings = self.settings
+        host = settings.host.strip("[]")
+        options: dict[str, Any] = {
+            "bind": f"[{host}]:{settings.port}" if ":" in host else f"{host}:{settings.port}",
+            "workers": settings.worker_count(),
+            "worker_class": f"{__package__}.worker.Worker",
+            "threads": settings.max_connections,
+            "worker_connections": settings.max_connections,
+            "keepalive": settings.keep_alive_seconds,
+            "graceful_timeout": settings.drain_seconds,
+            "timeout": _START_UP_SECONDS,
+            "control_socket_disable": True,
+            "logconfig_dict": LOG_CONFIG,
+            "child_exit": _forget_worker,
+        }
+        if settings.tls_cert:
+            options["certfile"] = str(settings.tls_cert)
+            options["keyfile"] = settings.tls_key and str(settings.tls_key)
+        if settings.tls_client_ca:
+            options |= {"ca_certs": str(settings.tls_client_ca), "cert_reqs": ssl.CERT_REQUIRED}
+        for name, value in options.items():
+            self.cfg.set(name, value)  # pyright: ignore[reportOptionalMemberAccess]
+
+    def load(self) -> Flask:  # pyright: ignore[reportIncompatibleMethodOverride]
+        from .app import create_app
+
+        try:
+            app = create_app(self.settings)
+        except AcsriskError as error:
+            logging.getLogger("acsrisk").critical("Cannot start. %s", error)
+            sys.exit(Arbiter.WORKER_BOOT_ERROR)
+        sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+        # What start-up created stays, so collections during requests need not walk it.
+        gc.collect()
+        gc.freeze()
+        return app
+
+
+def _forget_worker(_: Arbiter, worker: Any) -> None:
+    from prometheus_client import multiprocess
+
+    multiprocess.mark_process_dead(worker.pid)
+
+
+def _check(settings: Settings) -> None:
+    """Mistakes that would otherwise show only in a worker, or on the first connection."""
+    ApiKeys(settings)
+    if not settings.models.is_dir():
+        raise AcsriskError(f"The model store {settings.models} is not a folder.")
+    if (settings.tls_key or settings.tls_client_ca) and not settings.tls_cert:
+        raise AcsriskError("--tls-key and --tls-client-ca need --tls-cert.")
+    try:
+        if settings.tls_cert:
+            context = ssl.create_default_context(
+                ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_client_ca
+            )
+            context.load_cert_chain(settings.tls_cert, settings.tls_key)
+    except OSError as error:
+        raise AcsriskError(f"Cannot use the TLS files: {error}") from error
+    host = settings.host.strip("[]")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, settings.port), family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise AcsriskError(f"Cannot listen on {host}, port {settings.port}: {reason}.") from error
+
+
+def _allow_open_files(wanted: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard)
+        )
+
+
+def serve(settings: Settings) -> None:
+    _check(settings)
+    _allow_open_files(settings.max_connections + 256)
+    # Before prometheus_client is imported, which is when it reads the variable.
+    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="acsrisk-metrics-")
+    master = os.getpid()
+    try:
+        _Server(settings).run()
+    finally:
+        if os.getpid() == master:  # Workers leave through here too.
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,201 @@
+"""The shapes of answers. They define the OpenAPI document, and tests hold answers to them."""
+
+from functools import partial
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from ..schemas.requests import about, feature_map
+
+
+def _member(kind: Any, description: str = "", required: bool = True, **options: Any) -> Any:
+    return kind(required=required, **(about(description) if description else {}), **options)
+
+
+text, number = partial(_member, fields.String), partial(_member, fields.Float)
+whole, flag = partial(_member, fields.Integer, strict=True), partial(_member, fields.Boolean)
+
+
+def one(schema: type[Schema], required: bool = True) -> fields.Nested:
+    return fields.Nested(schema, required=required)
+
+
+def many(item: Any, description: str = "", required: bool = True) -> fields.List:
+    inner = item() if issubclass(item, fields.Field) else fields.Nested(item)
+    return _member(partial(fields.List, inner), description, required)
+
+
+class Health(Schema):
+    status = text("UP or DOWN.")
+
+
+class FieldMessage(Schema):
+    field = text("A path into the request, such as features.age.")
+    code = text()
+    message = text()
+
+
+class Problem(Schema):
+    type = text()
+    title = text()
+    status = whole()
+    detail = text()
+    code = text("Stable; new codes may appear.")
+    requestId = text()
+    errors = many(FieldMessage, "With status 422: up to 100 bad fields.", required=False)
+
+
+class VersionStatus(Schema):
+    version = whole()
+    state = text("DEFAULT, AVAILABLE (when pinned), HELD (pinned only, until promoted) or INVALID.")
+    reason = text(allow_none=True)
+
+
+class ModelSummary(Schema):
+    name = text()
+    version = whole("The default version, if there is one.", required=False)
+    device = text("cpu or cuda.", required=False)
+    reason = text("A fault of the model as a whole.", required=False)
+    versions = many(VersionStatus)
+
+
+class ModelList(Schema):
+    models = many(ModelSummary)
+
+
+class ModelIdentity(Schema):
+    name = text()
+    version = whole()
+    digest = text("Names the bundle's contents, whatever its version.")
+
+
+class Answer(Schema):
+    model = one(ModelIdentity)
+
+
+class FeatureCard(Schema):
+    name = text()
+    type = text("NUMERIC or CATEGORICAL.")
+    label = text()
+    group = text()
+    unit = text("UCUM.", required=False)
+    otherUnits = many(fields.String, "Units that are converted when stated.", required=False)
+    minimum = number("A lower value is refused.", required=False)
+    maximum = number("A higher value is refused.", required=False)
+    integer = flag("Only whole numbers are valid.", required=False)
+    trainingMinimum = number("A lower value is treated as this, with a warning.", required=False)
+    trainingMaximum = number("A higher value is treated as this, with a warning.", required=False)
+    categories = many(fields.String, required=False)
+    required = flag()
+    modifiable = flag("Whether a scenario may change it.")
+    better = text("lower, higher or a category.", required=False)
+    randomised = flag()
+    carryForwardDays = whole("How old a value from history may be.", required=False)
+    importance = number("Its share of the model's importance.")
+
+
+class OutcomeCard(Schema):
+    name = text()
+    label = text()
+    parts = many(fields.String, "A composite's parts.", required=False)
+    horizon = number(required=False)
+    horizonUnit = text(required=False)
+    threshold = number()
+    lowEvidence = flag("It was measured on fewer than 100 events, or not at all.")
+
+
+class PublishedEffect(Schema):
+    measure = text("odds-ratio or rate-ratio.")
+    ratio = number()
+    interval = many(fields.Float, "Lower and upper bound.")
+    source = text()
+    comparator = text()
+    outcomes = many(fields.String)
+
+
+class InterventionCard(Schema):
+    name = text()
+    label = text()
+    evidence = text("RANDOMISED, TRIAL_EFFECT or ASSOCIATION.")
+    set = feature_map("Features that it sets.")
+    add = feature_map("Features that it adds to.")
+    effect = one(PublishedEffect, required=False)
+    conditions = many(fields.String, "What must hold for it to apply.")
+    excludes = many(fields.String, "Interventions and features that cannot change with it.")
+
+
+class Estimate(Schema):
+    value = number()
+    lower = number("Of the 95% interval.")
+    upper = number("Of the 95% interval.")
+
+
+class OutcomeMetrics(Schema):
+    outcome = text()
+    patients = whole()
+    events = whole()
+    lowEvidence = flag()
+    eventRate = number()
+    meanRisk = number()
+    auc = one(Estimate)
+    averagePrecision = one(Estimate)
+    brierScore = one(Estimate)
+    calibrationSlope = one(Estimate)
+    sensitivity = one(Estimate)
+    specificity = one(Estimate)
+    precision = one(Estimate)
+
+
+class ModelCard(Answer):
+    name = text()
+    title = text()
+    intendedUse = text()
+    dataCredit = text()
+    architecture = text()
+    device = text()
+    engine = text()
+    features = many(FeatureCard)
+    outcomes = many(OutcomeCard)
+    interventions = many(InterventionCard)
+    metrics = many(OutcomeMetrics)
+    metricsMethod = text()
+    notes = many(fields.String, "What training dropped or withdrew.")
+    example = feature_map("An invented patient.", required=True)
+
+
+class OutcomeRisk(Schema):
+    name = text()
+    risk = number("A calibrated probability.")
+    threshold = number()
+    highRisk = flag("Whether the risk is at or above the threshold.")
+
+
+class TypedValue(Schema):
+    numericValue = number("In the card's unit.", required=False)
+    category = text(required=False)
+
+
+class ImputedValue(TypedValue):
+    feature = text()
+    source = text("HISTORY or MODEL.")
+
+
+class Caveats(Answer):
+    imputed = many(ImputedValue, "What was not measured, and the value used instead.")
+    warnings = many(FieldMessage)
+
+
+class Prediction(Caveats):
+    outcomes = many(OutcomeRisk)
+
+
+class BatchResult(Schema):
+    id = text(required=False)
+    outcomes = many(OutcomeRisk, required=False)
+    imputed = many(ImputedValue, required=False)
+    warnings = many(FieldMessage, required=False)
+    errors = many(FieldMessage, "In place of the others, for a refused patient.", required=False)
+
+
+class BatchAnswer(Answer):
+    results = many(BatchResult, "In the order of the request.")
