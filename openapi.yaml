@@ -167,6 +167,173 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/scenarios:
+    post:
+      operationId: compareScenarios
+      tags:
+      - Risk
+      summary: A patient's risks after interventions or other changes
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ScenariosRequest'
+            example:
+              features:
+                age: 71
+                sex: female
+                weight: 64
+                killipClass: II
+                systolicBp: 105
+                heartRate: 96
+                infarctSite: anterior
+                stElevationLeads: 5
+                previousInfarction: false
+                diabetes: true
+                thrombolytic: streptokinase
+              scenarios:
+              - name: PCI
+                interventions:
+                - primaryPci
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ScenariosAnswer'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/attributions:
+    post:
+      operationId: attribute
+      tags:
+      - Risk
+      summary: Each feature's Shapley contribution to a patient's risk
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AttributionsRequest'
+            example:
+              features:
+                age: 71
+                sex: female
+                weight: 64
+                killipClass: II
+                systolicBp: 105
+                heartRate: 96
+                infarctSite: anterior
+                stElevationLeads: 5
+                previousInfarction: false
+                diabetes: true
+                thrombolytic: streptokinase
+              reference: TYPICAL
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttributionsAnswer'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/dependence:
+    post:
+      operationId: traceDependence
+      tags:
+      - Risk
+      summary: A patient's risks as one or two features vary
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DependenceRequest'
+            example:
+              features:
+                age: 71
+                sex: female
+                weight: 64
+                killipClass: II
+                systolicBp: 105
+                heartRate: 96
+                infarctSite: anterior
+                stElevationLeads: 5
+                previousInfarction: false
+                diabetes: true
+                thrombolytic: streptokinase
+              axes:
+              - feature: age
+                values:
+                - 50
+                - 60
+                - 70
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DependenceAnswer'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /health/live:
     get:
       operationId: live
@@ -821,6 +988,480 @@ components:
       required:
       - model
       - results
+      additionalProperties: false
+    ScenarioRequest:
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 256
+          nullable: true
+        interventions:
+          type: array
+          description: Names on the card.
+          items:
+            type: string
+          nullable: true
+        set:
+          type: object
+          description: Modifiable features and their new values.
+          additionalProperties: true
+          nullable: true
+        add:
+          type: object
+          description: Amounts to add to modifiable features.
+          additionalProperties:
+            type: number
+            format: double
+          nullable: true
+      additionalProperties: false
+    ScenariosRequest:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+        scenarios:
+          type: array
+          description: 'Absent or empty: each of the card''s interventions that applies.'
+          items:
+            $ref: '#/components/schemas/ScenarioRequest'
+          nullable: true
+      required:
+      - features
+      additionalProperties: false
+    ChangedValue:
+      type: object
+      properties:
+        numericValue:
+          type: number
+          description: In the card's unit.
+          format: double
+        category:
+          type: string
+        feature:
+          type: string
+      required:
+      - feature
+      additionalProperties: false
+    Interval:
+      type: object
+      properties:
+        lower:
+          type: number
+          format: double
+        upper:
+          type: number
+          format: double
+      required:
+      - lower
+      - upper
+      additionalProperties: false
+    ScenarioOutcome:
+      type: object
+      properties:
+        name:
+          type: string
+        risk:
+          type: number
+          format: double
+        highRisk:
+          type: boolean
+        riskDifference:
+          type: number
+          description: The scenario's risk less the patient's.
+          format: double
+        riskRatio:
+          type: number
+          format: double
+        riskDifferenceInterval:
+          $ref: '#/components/schemas/Interval'
+        numberNeededToTreat:
+          type: number
+          description: For one causal benefit whose interval excludes none.
+          format: double
+      required:
+      - highRisk
+      - name
+      - risk
+      - riskDifference
+      - riskRatio
+      additionalProperties: false
+    Scenario:
+      type: object
+      properties:
+        name:
+          type: string
+        evidence:
+          type: string
+          description: RANDOMISED, TRIAL_EFFECT or ASSOCIATION.
+        sources:
+          type: array
+          items:
+            type: string
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChangedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcomes:
+          type: array
+          description: Without those that a published effect does not cover.
+          items:
+            $ref: '#/components/schemas/ScenarioOutcome'
+      required:
+      - changes
+      - evidence
+      - name
+      - outcomes
+      - sources
+      - warnings
+      additionalProperties: false
+    SkippedIntervention:
+      type: object
+      properties:
+        name:
+          type: string
+        code:
+          type: string
+        message:
+          type: string
+      required:
+      - code
+      - message
+      - name
+      additionalProperties: false
+    ScenariosAnswer:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        imputed:
+          type: array
+          description: What was not measured, and the value used instead.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeRisk'
+        scenarios:
+          type: array
+          items:
+            $ref: '#/components/schemas/Scenario'
+        notApplicable:
+          type: array
+          description: 'When no scenario was asked for: those left out.'
+          items:
+            $ref: '#/components/schemas/SkippedIntervention'
+      required:
+      - imputed
+      - model
+      - notApplicable
+      - outcomes
+      - scenarios
+      - warnings
+      additionalProperties: false
+    AttributionsRequest:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+        outcome:
+          type: string
+          description: 'Default: the first.'
+          nullable: true
+        reference:
+          type: string
+          description: TYPICAL (the default) or COHORT.
+          nullable: true
+        referenceFeatures:
+          type: object
+          description: A patient to compare with instead, such as the last visit.
+          additionalProperties: true
+          nullable: true
+        scenario:
+          $ref: '#/components/schemas/ScenarioRequest'
+      required:
+      - features
+      additionalProperties: false
+    Attribution:
+      type: object
+      properties:
+        numericValue:
+          type: number
+          description: In the card's unit.
+          format: double
+        category:
+          type: string
+        feature:
+          type: string
+          description: A feature's name, or an intervention's for a published effect.
+        kind:
+          type: string
+          description: FEATURE or PUBLISHED_EFFECT.
+        contribution:
+          type: number
+          description: On the risk scale.
+          format: double
+        standardError:
+          type: number
+          description: Of sampling; 0 when exact.
+          format: double
+        imputed:
+          type: boolean
+        referenceNumericValue:
+          type: number
+          description: For COHORT, the median.
+          format: double
+        referenceCategory:
+          type: string
+          description: For COHORT, the commonest.
+      required:
+      - contribution
+      - feature
+      - imputed
+      - kind
+      - standardError
+      additionalProperties: false
+    ScenarioDescription:
+      type: object
+      properties:
+        name:
+          type: string
+        evidence:
+          type: string
+          description: RANDOMISED, TRIAL_EFFECT or ASSOCIATION.
+        sources:
+          type: array
+          items:
+            type: string
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChangedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+      required:
+      - changes
+      - evidence
+      - name
+      - sources
+      - warnings
+      additionalProperties: false
+    AttributionsAnswer:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        imputed:
+          type: array
+          description: What was not measured, and the value used instead.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcome:
+          type: string
+        risk:
+          type: number
+          format: double
+        baseRisk:
+          type: number
+          description: The reference's risk. With the contributions it adds up to
+            risk.
+          format: double
+        reference:
+          type: string
+          description: TYPICAL, COHORT or CUSTOM.
+        exact:
+          type: boolean
+        converged:
+          type: boolean
+          description: Whether the estimated relative error is under 5%.
+        attributions:
+          type: array
+          description: Largest first.
+          items:
+            $ref: '#/components/schemas/Attribution'
+        scenario:
+          $ref: '#/components/schemas/ScenarioDescription'
+        referenceImputed:
+          type: array
+          description: What referenceFeatures lacked.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+      required:
+      - attributions
+      - baseRisk
+      - converged
+      - exact
+      - imputed
+      - model
+      - outcome
+      - reference
+      - risk
+      - warnings
+      additionalProperties: false
+    AxisRequest:
+      type: object
+      properties:
+        feature:
+          type: string
+        values:
+          description: 'Numbers or categories. Default: the cohort''s range.'
+          type: array
+          items: {}
+          nullable: true
+      required:
+      - feature
+      additionalProperties: false
+    DependenceRequest:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+        axes:
+          type: array
+          minItems: 1
+          maxItems: 2
+          items:
+            $ref: '#/components/schemas/AxisRequest'
+      required:
+      - axes
+      - features
+      additionalProperties: false
+    Axis:
+      type: object
+      properties:
+        feature:
+          type: string
+        numericValues:
+          type: array
+          description: In the card's unit.
+          items:
+            type: number
+            format: double
+        categories:
+          type: array
+          items:
+            type: string
+      required:
+      - feature
+      additionalProperties: false
+    Curve:
+      type: object
+      properties:
+        outcome:
+          type: string
+        risks:
+          type: array
+          description: One for each grid point, the last axis varying fastest.
+          items:
+            type: number
+            format: double
+      required:
+      - outcome
+      - risks
+      additionalProperties: false
+    DependenceAnswer:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        imputed:
+          type: array
+          description: What was not measured, and the value used instead.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeRisk'
+        evidence:
+          type: string
+          description: ASSOCIATION.
+        axes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Axis'
+        curves:
+          type: array
+          items:
+            $ref: '#/components/schemas/Curve'
+      required:
+      - axes
+      - curves
+      - evidence
+      - imputed
+      - model
+      - outcomes
+      - warnings
       additionalProperties: false
     Health:
       type: object

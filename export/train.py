@@ -48,7 +48,7 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     torch.set_num_threads(min(torch.get_num_threads(), cpu_quota()))
     label = f"Training on {training_device().type}"
     with tqdm(
-        total=settings.folds + 1, desc=label, unit="network", mininterval=1, miniters=0
+        total=settings.folds + 1, desc=label, unit="network", mininterval=1, miniters=0, smoothing=0
     ) as bar:
 
         def on_epoch(network: int) -> None:

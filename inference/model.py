@@ -7,15 +7,21 @@ from marshmallow import Schema
 
 from ..schemas import requests
 from ..schemas.requests import Limits, load_request
+from .attributions import attributions
 from .bundle import Bundle
 from .card import model_card
+from .dependence import dependence
 from .devices import Runtime
 from .engine import open_engine
 from .predictor import Json, Predictor
+from .scenarios import scenarios
 
 _OPERATIONS: dict[str, tuple[Schema, Callable[[Predictor, Json], Json]]] = {
     "predictions": (requests.PREDICTION, Predictor.predict),
     "predictions/batch": (requests.BATCH, Predictor.predict_batch),
+    "scenarios": (requests.SCENARIOS, scenarios),
+    "attributions": (requests.ATTRIBUTIONS, attributions),
+    "dependence": (requests.DEPENDENCE, dependence),
 }
 
 
@@ -52,3 +58,12 @@ class Model:
 
     def predict_batch(self, patients: Sequence[Mapping[str, Any]], **members: Any) -> Json:
         return self.answer("predictions/batch", {"patients": list(patients), **members})
+
+    def scenarios(self, features: Mapping[str, Any], **members: Any) -> Json:
+        return self.answer("scenarios", {"features": features, **members})
+
+    def attributions(self, features: Mapping[str, Any], **members: Any) -> Json:
+        return self.answer("attributions", {"features": features, **members})
+
+    def dependence(self, features: Mapping[str, Any], **members: Any) -> Json:
+        return self.answer("dependence", {"features": features, **members})

@@ -1,7 +1,6 @@
 """A labelled cohort, encoded and not yet filled."""
 
 from dataclasses import dataclass
-
 from typing import Any
 
 import numpy as np

@@ -44,7 +44,7 @@ class Encoder:
         for rare, distribution in zip(self._rare, distributions, strict=True):
             if distribution.shares is not None:
                 rare[: len(distribution.shares)] = distribution.shares == 0
-        self._is_categorical = np.array([feature.is_categorical for feature in self.features])
+        self.is_categorical = np.array([feature.is_categorical for feature in self.features])
 
     def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
         """Each request's filled patient, from its `features`, `units` and `history`."""
@@ -78,6 +78,25 @@ class Encoder:
         message = f"This model has no feature named {name}.{suggestions.get(name, '')}"
         return issue(place, "UNKNOWN_FEATURE", message)
 
+    def known(
+        self,
+        named: Mapping[str, Any],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> list[tuple[int, Any]]:
+        """(feature index, value) for the values that are not null."""
+        found, index_of = [], self.index.get
+        for name, value in named.items():
+            index = index_of(name)
+            if index is None:
+                if len(errors) >= MAX_FIELD_ERRORS:
+                    break
+                errors.append(self.unknown(name, f"{place}.{shorten(str(name))}", suggestions))
+            elif value is not None:
+                found.append((index, value))
+        return found
+
     def factors(
         self,
         units: Mapping[str, Any],
@@ -86,7 +105,13 @@ class Encoder:
         suggestions: dict[str, str],
     ) -> dict[int, float]:
         """Feature index -> what converts the stated unit to the card's."""
-        return self._each(units, None, place, errors, suggestions)
+        factors = {}
+        for index, unit in self.known(units, place, errors, suggestions):
+            try:
+                factors[index] = self.features[index].factor(unit)
+            except BadValue as bad:
+                errors.append(issue(f"{place}.{self.features[index].name}", bad.code, bad.message))
+        return factors
 
     def values(
         self,
@@ -96,34 +121,14 @@ class Encoder:
         errors: list[FieldIssue],
         suggestions: dict[str, str],
     ) -> dict[int, float]:
-        """Feature index -> encoded value, for the values that are not null."""
-        return self._each(named, factors, place, errors, suggestions)
-
-    def _each(
-        self,
-        named: Mapping[str, Any],
-        factors: Mapping[int, float] | None,
-        place: str,
-        errors: list[FieldIssue],
-        suggestions: dict[str, str],
-    ) -> dict[int, float]:
-        read: dict[int, float] = {}
-        for name, value in named.items():
-            index = self.index.get(name)
-            if index is None:
-                if len(errors) >= MAX_FIELD_ERRORS:
-                    break
-                errors.append(self.unknown(name, f"{place}.{shorten(str(name))}", suggestions))
-            elif value is not None:
-                feature = self.features[index]
-                try:
-                    if factors is None:
-                        read[index] = feature.factor(value)
-                    else:
-                        read[index] = feature.encode(value, factors.get(index, 1.0))
-                except BadValue as bad:
-                    errors.append(issue(f"{place}.{name}", bad.code, bad.message))
-        return read
+        """Feature index -> encoded value."""
+        values, features = {}, self.features
+        for index, value in self.known(named, place, errors, suggestions):
+            try:
+                values[index] = features[index].encode(value, factors.get(index, 1.0))
+            except BadValue as bad:
+                errors.append(issue(f"{place}.{features[index].name}", bad.code, bad.message))
+        return values
 
     def _carried(
         self,
@@ -176,7 +181,7 @@ class Encoder:
 
     def unfamiliar(self, rows: np.ndarray) -> np.ndarray:
         """Boolean [rows, features]: valid values that training saw rarely or never."""
-        categories = np.where(self._is_categorical, rows, 0).astype(np.intp)
+        categories = np.where(self.is_categorical, rows, 0).astype(np.intp)
         rare = self._rare[np.arange(rows.shape[1]), categories]
         return rare | (rows < self._low) | (rows > self._high)
 

@@ -58,6 +58,38 @@ class Id(fields.String):
         return super()._deserialize(str(value) if type(value) is int else value, attr, data)
 
 
+class Choice(fields.String):
+    """One of a few codes in any letter case; a plain string in OpenAPI, so that more can follow."""
+
+    def __init__(self, codes: list[str], **options: Any) -> None:
+        super().__init__(allow_none=True, **options)
+        self._codes = codes
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        code = super()._deserialize(value, attr, data).upper()
+        if code not in self._codes:
+            raise ValidationError(f"Must be {' or '.join(self._codes)}.")
+        return code
+
+
+class Values(fields.Raw):
+    """A list whose items are left to the encoder."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list:
+        if not isinstance(value, list | tuple):
+            raise ValidationError("Not a valid list.")
+        return list(value)
+
+
+class ShortList(fields.List):
+    """Refuses a list of absurd length before checking its items one by one."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list:
+        if isinstance(value, list) and len(value) > MAX_FIELD_ERRORS:
+            raise ValidationError("Has too many items.")
+        return super()._deserialize(value, attr, data, **kwargs)
+
+
 def feature_map(description: str, required: bool = False) -> fields.Dict:
     shape = about(description, additionalProperties=True)
     return fields.Dict(required=required, allow_none=not required, **shape)
@@ -102,7 +134,48 @@ class _BatchEnvelope(BatchRequest):
     patients = fields.List(fields.Raw(allow_none=True), required=True)
 
 
+class ScenarioRequest(Envelope):
+    name = fields.String(allow_none=True, validate=validate.Length(max=256))
+    interventions = ShortList(fields.String(), allow_none=True, **about("Names on the card."))
+    set = feature_map("Modifiable features and their new values.")
+    add = fields.Dict(
+        allow_none=True,
+        **about(
+            "Amounts to add to modifiable features.",
+            additionalProperties={"type": "number", "format": "double"},
+        ),
+    )
+
+
+class ScenariosRequest(PredictionRequest):
+    scenarios = fields.List(
+        fields.Nested(ScenarioRequest),
+        allow_none=True,
+        **about("Absent or empty: each of the card's interventions that applies."),
+    )
+
+
+class AttributionsRequest(PredictionRequest):
+    outcome = fields.String(allow_none=True, **about("Default: the first."))
+    reference = Choice(["TYPICAL", "COHORT"], **about("TYPICAL (the default) or COHORT."))
+    referenceFeatures = feature_map("A patient to compare with instead, such as the last visit.")
+    scenario = fields.Nested(ScenarioRequest)
+
+
+class AxisRequest(Envelope):
+    feature = fields.String(required=True)
+    values = Values(
+        allow_none=True,
+        **about("Numbers or categories. Default: the cohort's range.", type="array", items={}),
+    )
+
+
+class DependenceRequest(PredictionRequest):
+    axes = ShortList(fields.Nested(AxisRequest), required=True, validate=validate.Length(1, 2))
+
+
 PREDICTION, BATCH, BATCH_PATIENT = PredictionRequest(), _BatchEnvelope(), BatchPatient()
+SCENARIOS, ATTRIBUTIONS, DEPENDENCE = ScenariosRequest(), AttributionsRequest(), DependenceRequest()
 
 
 def load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:

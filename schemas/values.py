@@ -18,7 +18,9 @@ DECIMAL = re.compile(r"[+-]?([0-9]{1,64}(\.[0-9]{0,64})?|\.[0-9]{1,64})([eE][+-]
 
 def to_number(value: object) -> float:
     """A finite number, from a number or its decimal text."""
-    if isinstance(value, str):
+    if type(value) in (float, int):
+        readable = True
+    elif isinstance(value, str):
         readable = DECIMAL.fullmatch(value.strip()) is not None
     else:
         readable = isinstance(value, Real) and not isinstance(value, bool)

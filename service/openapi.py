@@ -26,6 +26,12 @@ _PATIENT = {
 EXAMPLES: dict[str, Any] = {
     "predict": {"features": _PATIENT},
     "predictBatch": {"patients": [{"id": "a1", "features": _PATIENT}]},
+    "compareScenarios": {
+        "features": _PATIENT,
+        "scenarios": [{"name": "PCI", "interventions": ["primaryPci"]}],
+    },
+    "attribute": {"features": _PATIENT, "reference": "TYPICAL"},
+    "traceDependence": {"features": _PATIENT, "axes": [{"feature": "age", "values": [50, 60, 70]}]},
 }
 _MODEL_PARAMETERS = [
     {

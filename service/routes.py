@@ -51,6 +51,30 @@ OPERATIONS = (
         shapes.BatchAnswer,
         "batch",
     ),
+    Operation(
+        "scenarios",
+        "compareScenarios",
+        "A patient's risks after interventions or other changes",
+        requests.ScenariosRequest,
+        shapes.ScenariosAnswer,
+        "explanation",
+    ),
+    Operation(
+        "attributions",
+        "attribute",
+        "Each feature's Shapley contribution to a patient's risk",
+        requests.AttributionsRequest,
+        shapes.AttributionsAnswer,
+        "explanation",
+    ),
+    Operation(
+        "dependence",
+        "traceDependence",
+        "A patient's risks as one or two features vary",
+        requests.DependenceRequest,
+        shapes.DependenceAnswer,
+        "explanation",
+    ),
 )
 
 

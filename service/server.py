@@ -110,6 +110,8 @@ def _allow_open_files(wanted: int) -> None:
 def serve(settings: Settings) -> None:
     _check(settings)
     _allow_open_files(settings.max_connections + 256)
+    # Before numpy is imported. Its matrices here are small, and its pool is sized to the host.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Before prometheus_client is imported, which is when it reads the variable.
     folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="acsrisk-metrics-")
     master = os.getpid()

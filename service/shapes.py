@@ -199,3 +199,86 @@ class BatchResult(Schema):
 
 class BatchAnswer(Answer):
     results = many(BatchResult, "In the order of the request.")
+
+
+class Interval(Schema):
+    lower = number()
+    upper = number()
+
+
+class ScenarioOutcome(Schema):
+    name = text()
+    risk = number()
+    highRisk = flag()
+    riskDifference = number("The scenario's risk less the patient's.")
+    riskRatio = number()
+    riskDifferenceInterval = one(Interval, required=False)
+    numberNeededToTreat = number(
+        "For one causal benefit whose interval excludes none.", required=False
+    )
+
+
+class ChangedValue(TypedValue):
+    feature = text()
+
+
+class ScenarioDescription(Schema):
+    name = text()
+    evidence = text("RANDOMISED, TRIAL_EFFECT or ASSOCIATION.")
+    sources = many(fields.String)
+    changes = many(ChangedValue)
+    warnings = many(FieldMessage)
+
+
+class Scenario(ScenarioDescription):
+    outcomes = many(ScenarioOutcome, "Without those that a published effect does not cover.")
+
+
+class SkippedIntervention(Schema):
+    name = text()
+    code = text()
+    message = text()
+
+
+class ScenariosAnswer(Prediction):
+    scenarios = many(Scenario)
+    notApplicable = many(SkippedIntervention, "When no scenario was asked for: those left out.")
+
+
+class Attribution(TypedValue):
+    feature = text("A feature's name, or an intervention's for a published effect.")
+    kind = text("FEATURE or PUBLISHED_EFFECT.")
+    contribution = number("On the risk scale.")
+    standardError = number("Of sampling; 0 when exact.")
+    imputed = flag()
+    referenceNumericValue = number("For COHORT, the median.", required=False)
+    referenceCategory = text("For COHORT, the commonest.", required=False)
+
+
+class AttributionsAnswer(Caveats):
+    outcome = text()
+    risk = number()
+    baseRisk = number("The reference's risk. With the contributions it adds up to risk.")
+    reference = text("TYPICAL, COHORT or CUSTOM.")
+    exact = flag()
+    converged = flag("Whether the estimated relative error is under 5%.")
+    attributions = many(Attribution, "Largest first.")
+    scenario = one(ScenarioDescription, required=False)
+    referenceImputed = many(ImputedValue, "What referenceFeatures lacked.", required=False)
+
+
+class Axis(Schema):
+    feature = text()
+    numericValues = many(fields.Float, "In the card's unit.", required=False)
+    categories = many(fields.String, required=False)
+
+
+class Curve(Schema):
+    outcome = text()
+    risks = many(fields.Float, "One for each grid point, the last axis varying fastest.")
+
+
+class DependenceAnswer(Prediction):
+    evidence = text("ASSOCIATION.")
+    axes = many(Axis)
+    curves = many(Curve)

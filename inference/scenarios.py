@@ -1,0 +1,106 @@
+"""A patient's risks after interventions or free changes."""
+
+import math
+
+import numpy as np
+
+from ..schemas.encoder import Patient
+from ..schemas.errors import FieldIssue, Refusal
+from .changes import Change, Changer, apply_ratio
+from .predictor import Json, Predictor
+
+_Z_95 = 1.959964
+
+
+def scenarios(predictor: Predictor, request: Json) -> Json:
+    patient = predictor.patient(request)
+    changer = Changer(predictor.spec, predictor.encoder, patient, request.get("units", {}))
+    changes, skipped = [], []
+    # A generated Java client sends an empty list for one that was never set.
+    if request.get("scenarios"):
+        errors: list[FieldIssue] = []
+        for position, scenario in enumerate(request["scenarios"]):
+            try:
+                changes.append(changer.change(scenario, f"scenarios[{position}]"))
+            except Refusal as refusal:
+                errors += refusal.errors
+        if errors:
+            raise Refusal(errors)
+    else:
+        for offer in predictor.spec.interventions:
+            try:
+                place = f"scenarios[{len(changes)}]"
+                changes.append(changer.change({"interventions": [offer.name]}, place))
+            except Refusal as refusal:
+                first = refusal.errors[0]
+                skipped.append(
+                    {"name": offer.name, "code": first["code"], "message": first["message"]}
+                )
+    risks = predictor.risks(np.array([patient.row, *(change.row for change in changes)]))
+    return predictor.predictions([patient], risks[:1])[0] | {
+        "scenarios": [
+            _scenario(predictor, patient, change, risks[0], after if change.changed else risks[0])
+            for change, after in zip(changes, risks[1:], strict=True)
+        ],
+        "notApplicable": skipped,
+    }
+
+
+def describe(predictor: Predictor, change: Change) -> Json:
+    features = predictor.spec.features
+    sources = [effect.source for effect in change.effects.values()]
+    if any(features[index].randomised for index in change.changed):
+        sources.insert(0, f"Randomised in the training cohort. {predictor.spec.data_credit}")
+    return {
+        "name": change.name,
+        "evidence": change.evidence,
+        "sources": sources,
+        "changes": [
+            {"feature": features[index].name} | features[index].typed(change.row[index])
+            for index in change.changed
+        ],
+        "warnings": change.warnings,
+    }
+
+
+def _scenario(
+    predictor: Predictor, patient: Patient, change: Change, before: np.ndarray, after: np.ndarray
+) -> Json:
+    outcomes = []
+    for index in change.outcomes:
+        baseline, risk = before.item(index), after.item(index)
+        for effect in change.effects.values():
+            risk = apply_ratio(effect.measure, effect.ratio, risk)
+        outcome = {
+            "name": predictor.spec.outcomes[index].name,
+            "risk": risk,
+            "highRisk": risk >= predictor.thresholds[index],
+            "riskDifference": risk - baseline,
+            "riskRatio": risk / baseline,
+        }
+        if bounds := _causal_bounds(predictor, patient, change, index, baseline):
+            # The order between outcomes can move a risk past its own arm's interval.
+            lower, upper = min(bounds[0], risk) - baseline, max(bounds[1], risk) - baseline
+            outcome["riskDifferenceInterval"] = {"lower": lower, "upper": upper}
+            if upper < 0:
+                outcome["numberNeededToTreat"] = 1 / (baseline - risk)
+        outcomes.append(outcome)
+    return describe(predictor, change) | {"outcomes": outcomes}
+
+
+def _causal_bounds(
+    predictor: Predictor, patient: Patient, change: Change, outcome: int, baseline: float
+) -> list[float] | None:
+    """The risk at each end of the effect's interval, if the change is one causal effect."""
+    if change.evidence == "ASSOCIATION" or len(change.effects) + len(change.changed) != 1:
+        return None
+    for effect in change.effects.values():
+        return [apply_ratio(effect.measure, ratio, baseline) for ratio in effect.interval]
+    (index,) = change.changed
+    feature = predictor.spec.features[index]
+    arms = predictor.manifest.arm_effects[feature.name]
+    contrast = np.zeros(len(feature.categories))
+    contrast[int(change.row[index])], contrast[int(patient.row[index])] = 1, -1
+    log_odds = contrast @ arms.log_odds[outcome]
+    margin = _Z_95 * math.sqrt(contrast @ arms.covariance[outcome] @ contrast)
+    return [apply_ratio("odds-ratio", math.exp(log_odds + m), baseline) for m in (-margin, margin)]
