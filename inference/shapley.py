@@ -120,6 +120,6 @@ class _Sampler:
         leverage = np.einsum("ij,ji->i", design, influence).clip(max=0.95)
         residuals = (target - design @ correction) / (1 - leverage)
         spare = pairs - players
-        taken = CURVE_PARAMETERS + (self._surrogate.term_count - players) / 2
+        taken = CURVE_PARAMETERS + self._surrogate.term_count - players
         variances = influence**2 @ residuals**2 * spare / (spare - taken)
         return known + correction + totals.mean() / players, np.sqrt(variances)

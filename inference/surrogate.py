@@ -35,7 +35,7 @@ def _term_columns(values: np.ndarray, categorical: bool) -> np.ndarray:
         return ranks[:, None] == np.arange(1, len(distinct))
     centred = 2 * ranks / (len(distinct) - 1) - 1
     # The patient's value is in half the rows, so it gets a term of its own.
-    return np.column_stack([centred, centred**2, ranks == ranks[0]])
+    return np.column_stack([centred, centred**2, centred**3, ranks == ranks[0]])
 
 
 class Surrogate:
@@ -55,7 +55,7 @@ class Surrogate:
     def fit(
         self, coalitions: np.ndarray, references: np.ndarray, risks: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Its value for each of these coalitions, and its Shapley values averaged over references."""
+        """Its value for each of these coalitions, and its Shapley values over all references."""
         design = self._at_reference[references]
         design = design + coalitions[:, self._owners] * self._to_patient[references]
         bounded = risks.clip(1e-7, 1 - 1e-7)

@@ -100,7 +100,8 @@ class Network(nn.Module):
             direct = self.from_numbers(self.tokenizer.numbers(features))
             hidden = direct if context is None else context + direct
         assert hidden is not None
-        logits = self.output(self.dropout(hidden.relu()))
+        # Smooth, unlike ReLU, whose kinks would show in dependence curves and attributions.
+        logits = self.output(self.dropout(nn.functional.silu(hidden)))
         return logits if self.skip is None else logits + self.skip(self.tokenizer, features)
 
 
