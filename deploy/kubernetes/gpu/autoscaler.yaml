@@ -1,0 +1,6 @@
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: acsrisk
+spec:
+  maxReplicas: 4 # Each takes a whole GPU.
