@@ -1,5 +1,7 @@
 """Cardiac-risk prediction with tabular transformers."""
 
+import sys
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,10 +9,12 @@ from typing import TYPE_CHECKING
 from .schemas.errors import AcsriskError, Refusal
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from .inference.devices import Device
     from .inference.model import Model
 
-__all__ = ["DEMO_MODELS", "AcsriskError", "Refusal", "load"]
+__all__ = ["DEMO_MODELS", "AcsriskError", "Refusal", "load", "pack"]
 
 DEMO_MODELS = Path(__file__).parent / "demo" / "models"
 
@@ -21,3 +25,29 @@ def load(path: str | PathLike[str], device: "Device" = "auto") -> "Model":
     from .inference.devices import Runtime
 
     return load_model(Path(path), Runtime(device))
+
+
+def pack(
+    weights: "nn.Module | str | PathLike[str]",
+    spec: str | PathLike[str] | None,
+    data: str | PathLike[str],
+    into: str | PathLike[str],
+    *,
+    like: str | None = None,
+    predictions: str | Sequence[str] = (),
+    held_out: str | None = None,
+    hold: bool = False,
+) -> Path:
+    """`acsrisk pack`, also for a live module, which is left unchanged. Returns the new bundle."""
+    from .export.workflows import choose_spec, pack_into
+
+    return pack_into(
+        Path(into),
+        Path(weights) if isinstance(weights, str | PathLike) else weights,
+        choose_spec(Path(spec) if spec else None, like, Path(into)),
+        Path(data),
+        [predictions] if isinstance(predictions, str) else predictions,
+        held_out,
+        hold,
+        lambda line: print(line, file=sys.stderr),
+    )

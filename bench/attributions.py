@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import shap
 import shapiq
-from cohorts import real_patients
+from patients import real_patients
 
 import acsrisk
 from acsrisk.inference.bundle import read_bundle

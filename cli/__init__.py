@@ -6,7 +6,7 @@ import sys
 import click
 
 from ..schemas.errors import AcsriskError
-from .building import init, train
+from .building import init, pack, train
 from .serving import serve
 from .versions import promote, verify
 
@@ -19,7 +19,7 @@ def acsrisk() -> None:
     """Train, publish and serve cardiac-risk models."""
 
 
-for command in (serve, init, train, verify, promote):
+for command in (serve, init, train, pack, verify, promote):
     acsrisk.add_command(command)
 
 

@@ -1,5 +1,6 @@
 """The commands that make models."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,11 +9,32 @@ import click
 from .common import FILE, say
 
 if TYPE_CHECKING:
-    from ..schemas.manifest import Manifest
+    from ..schemas.spec import Spec
 
-_into = click.option(
-    "--into", "store", required=True, type=click.Path(path_type=Path), help="The model store."
-)
+
+def _publishing(command: Callable) -> Callable:
+    for decorate in (
+        click.option("--hold", is_flag=True, help="Answer only when pinned, until promoted."),
+        click.option("--like", metavar="NAME", help="In place of SPEC: this published model's."),
+        click.option(
+            "--into",
+            "store",
+            required=True,
+            type=click.Path(path_type=Path),
+            help="The model store.",
+        ),
+        click.argument("files", metavar="SPEC DATA", nargs=-1, type=FILE),
+    ):
+        command = decorate(command)
+    return command
+
+
+def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tuple["Spec", Path]:
+    from ..export.workflows import choose_spec
+
+    if len(files) != (1 if like else 2):
+        raise click.UsageError("Give SPEC and DATA, or --like NAME and DATA.")
+    return choose_spec(None if like else files[0], like, store), files[-1]
 
 
 @click.command()
@@ -30,34 +52,35 @@ def init(data: Path, outcomes: tuple[str, ...], name: str | None) -> None:
 
 
 @click.command()
-@click.argument("spec_file", metavar="SPEC", type=FILE)
-@click.argument("data", type=FILE)
-@_into
-def train(spec_file: Path, data: Path, store: Path) -> None:
+@_publishing
+def train(files: tuple[Path, ...], store: Path, like: str | None, hold: bool) -> None:
     """Train, export, verify and publish the next version of a model."""
-    from ..export.publish import check_writable, publish
-    from ..schemas.spec import read_spec
-    from ..tables.cohort import read_cohort
-    from ..tables.reader import read_table
+    from ..export.workflows import train_into
 
-    spec = read_spec(spec_file)
-    check_writable(store, spec.name)
-    cohort, notes = read_cohort(read_table(data), spec)
-
-    from ..export import train as training
-
-    candidate = training.train(spec, cohort, notes)
-    say(*candidate.manifest.notes, *_metrics_table(candidate.manifest))
-    click.echo(publish(candidate.manifest, candidate.weights, store))
+    click.echo(train_into(store, *_spec_and_data(files, like, store), hold, say))
 
 
-def _metrics_table(manifest: "Manifest") -> list[str]:
-    width = max(len(outcome.name) for outcome in manifest.spec.outcomes) + 2
-    lines = [
-        f"{m.outcome:<{width}}AUC {m.auc.value:.3f} ({m.auc.lower:.3f}-{m.auc.upper:.3f}), "
-        f"mean risk {m.mean_risk:.1%} against {m.event_rate:.1%} observed, "
-        f"calibration slope {m.calibration_slope.value:.2f}, {m.events} events"
-        + (" (low evidence)" if m.low_evidence else "")
-        for m in manifest.metrics
-    ]
-    return [manifest.metrics_method, *lines]
+@click.command()
+@click.argument("weights", type=FILE)
+@_publishing
+@click.option(
+    "--predictions",
+    multiple=True,
+    metavar="COLUMN",
+    help="Your own probabilities; once for each outcome.",
+)
+@click.option("--held-out", metavar="COLUMN", help="Marks the rows that the weights never saw.")
+def pack(
+    weights: Path,
+    files: tuple[Path, ...],
+    store: Path,
+    like: str | None,
+    hold: bool,
+    predictions: tuple[str, ...],
+    held_out: str | None,
+) -> None:
+    """Publish ONNX or TorchScript weights that were trained elsewhere."""
+    from ..export.workflows import pack_into
+
+    spec, data = _spec_and_data(files, like, store)
+    click.echo(pack_into(store, weights, spec, data, predictions, held_out, hold, say))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.calibration import Calibrator, calibrate, calibrated
 from ..models.splits import assign_folds
 from ..models.training import fit, run
 from ..schemas.cohort import Cohort
@@ -18,16 +17,6 @@ class OutOfFold:
     folds: np.ndarray
     logits: np.ndarray
     epochs: list[int]  # Where each fold stopped.
-
-    def risks(self, spec: Spec) -> np.ndarray:
-        """Each fold calibrated on the others, or the slope would be 1 by construction."""
-        risks = np.empty_like(self.logits)
-        for fold in np.unique(self.folds):
-            own = self.folds == fold
-            calibration = calibrate(self.logits[~own], self.cohort[~own], spec.features)
-            calibrator = Calibrator(calibration, spec.features, spec.outcomes)
-            risks[own] = calibrated(calibrator, self.logits[own], self.cohort.rows[own])
-        return risks
 
 
 def cross_validate(

@@ -8,6 +8,7 @@ from ..models.calibration import LOW_EVIDENCE_EVENTS, logistic_regression
 from ..schemas.cohort import Cohort
 from ..schemas.manifest import Estimate, OutcomeMetrics
 from ..schemas.outcomes import Outcome
+from ..schemas.spec import Spec
 
 RESAMPLES = 200
 
@@ -39,17 +40,23 @@ class Scorer:
         }
 
 
-def thresholds_for(risks: np.ndarray, cohort: Cohort, sensitivity: float) -> np.ndarray:
-    """For each outcome, the highest risk that still flags this share of its events."""
-    exact = np.array(
-        [
-            -np.quantile(-risk, sensitivity, weights=weights, method="inverted_cdf")
-            for risk, weights in zip(risks.T, (cohort.weights * cohort.labels).T, strict=True)
-        ]
-    )
+def threshold_for(risks: np.ndarray, events: np.ndarray, sensitivity: float) -> float:
+    """The highest risk that still flags this share of the events, given as weights."""
+    exact = -np.quantile(-risks, sensitivity, weights=events, method="inverted_cdf")
     # Rounded down to three digits: easy to quote, and no longer one patient's risk.
     scale = 10.0 ** (2 - np.floor(np.log10(exact)))
-    return np.floor(exact * scale) / scale
+    return float(np.floor(exact * scale) / scale)
+
+
+def thresholds_for(risks: np.ndarray, cohort: Cohort, spec: Spec) -> np.ndarray:
+    columns = zip(spec.outcomes, risks.T, (cohort.weights * cohort.labels).T, strict=True)
+    target = spec.training.target_sensitivity
+    return np.array(
+        [
+            threshold_for(own, events, target) if outcome.threshold is None else outcome.threshold
+            for outcome, own, events in columns
+        ]
+    )
 
 
 def measure(

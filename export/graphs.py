@@ -1,6 +1,7 @@
 """A trained model as weight files, and the proof that they give its answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from ..inference.engine import Engine
 from ..inference.torchscript import to_onnx, to_torchscript
 from ..models.calibration import RiskModel
 from ..models.networks import Network
+from ..schemas.features import Feature
 from ..schemas.manifest import (
     ONNX_FILE,
     RISK_TOLERANCE,
@@ -21,6 +23,14 @@ from ..schemas.manifest import (
 
 VERIFIED_BATCH_SIZES = (1, 2, 7, 1000)
 Risks = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A verified model, ready to publish."""
+
+    manifest: Manifest
+    weights: dict[str, bytes]
 
 
 class _SharedPass(nn.Module):
@@ -52,11 +62,30 @@ def export_weights(
     return weights
 
 
+def extreme_patients(
+    features: Sequence[Feature], invented: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Invented patients with a quarter of their values at a valid range's ends, or any category."""
+    extremes = np.column_stack(
+        [
+            rng.choice(np.array(range(len(f.categories)) or [f.minimum, f.maximum]), count)
+            for f in features
+        ]
+    )
+    return np.where(
+        rng.random(extremes.shape) < 0.25, extremes, np.resize(invented, extremes.shape)
+    )
+
+
 def verify_weights(
     manifest: Manifest, weights: Mapping[str, bytes], trained: Risks, rows: np.ndarray
 ) -> None:
-    """Raises unless every file matches the trained model at every batch size."""
-    rows = np.resize(rows, (max(VERIFIED_BATCH_SIZES), rows.shape[1]))
+    """Raises unless every file matches the trained model at every batch size, extremes too."""
+    rng, count = np.random.default_rng(0), max(VERIFIED_BATCH_SIZES)
+    extremes = extreme_patients(
+        manifest.spec.features, manifest.reference_patients, count // 5, rng
+    )
+    rows = rng.permutation(np.vstack([rng.choice(rows, count - len(extremes)), extremes]))
     expected = trained(rows)
     for file, content in weights.items():
         engine = Engine(manifest, file, content, "cpu", torch.get_num_threads(), chunked=False)

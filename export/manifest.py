@@ -14,7 +14,7 @@ from ..schemas.features import Feature
 from ..schemas.imputer import Distribution, Imputer
 from ..schemas.manifest import Manifest
 from ..schemas.spec import Spec
-from .graphs import Risks
+from .graphs import Risks, extreme_patients
 
 _PROBED_ROWS = 400
 _INVENTED_PATIENTS = 1000
@@ -60,21 +60,6 @@ def build_manifest(
     return dataclasses.replace(manifest, example=_example(manifest, invented[by_risk]))
 
 
-def extreme_patients(
-    features: Sequence[Feature], invented: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Invented patients with a quarter of their values at a valid range's ends, or any category."""
-    extremes = np.column_stack(
-        [
-            rng.choice(np.array(range(len(f.categories)) or [f.minimum, f.maximum]), count)
-            for f in features
-        ]
-    )
-    return np.where(
-        rng.random(extremes.shape) < 0.25, extremes, np.resize(invented, extremes.shape)
-    )
-
-
 def _importances(risks: Risks, rows: np.ndarray) -> np.ndarray:
     """Each feature's share of how far risks move when a value is swapped for another patient's."""
     base, moved = risks(rows), []
@@ -111,12 +96,7 @@ def _offered(
             notes.append(f"Intervention {offer.name} is not offered: it needs {min(lacking)}.")
         else:
             offers.append(offer)
-    names |= {offer.name for offer in offers}
-    offers = [
-        dataclasses.replace(offer, excludes=tuple(name for name in offer.excludes if name in names))
-        for offer in offers
-    ]
-    return dataclasses.replace(spec, features=tuple(kept), interventions=tuple(offers)), notes
+    return spec.offering(kept, offers), notes
 
 
 def _improved(feature: Feature, distribution: Distribution, values: np.ndarray) -> np.ndarray:

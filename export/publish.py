@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..inference.store import PROMOTION_FILE, read_promotion, version_folders
+from ..inference.store import PROMOTION_FILE, next_version, read_promotion, version_folders
 from ..schemas.errors import AcsriskError
 from ..schemas.manifest import MANIFEST_FILE, Manifest, dump_manifest, sha256
 
@@ -27,11 +27,6 @@ def _write(file: Path, content: bytes) -> None:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
-
-
-def _newest(model: Path) -> int:
-    promotion = read_promotion(model)
-    return max([promotion.newest if promotion else 0, *version_folders(model)])
 
 
 def publish(manifest: Manifest, weights: Mapping[str, bytes], store: Path) -> Path:
@@ -53,7 +48,7 @@ def publish(manifest: Manifest, weights: Mapping[str, bytes], store: Path) -> Pa
         model.mkdir(exist_ok=True)
         while True:
             try:
-                return bundle.rename(model / str(_newest(model) + 1))
+                return bundle.rename(model / str(next_version(model)))
             except OSError as error:
                 if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Another run took it.
                     raise

@@ -1,6 +1,5 @@
 """`acsrisk train`: from a cohort to verified weights and their manifest."""
 
-from dataclasses import dataclass
 from functools import partial
 from statistics import median_high
 
@@ -11,40 +10,17 @@ from tqdm import tqdm
 from ..evaluation.cross_validation import cross_validate
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..inference.devices import cpu_quota
-from ..models.calibration import Calibrator, RiskModel, calibrate
+from ..models.calibration import Calibrator, RiskModel, calibrate, cross_calibrated
 from ..models.training import fit, run, training_device
 from ..schemas.cohort import Cohort
-from ..schemas.errors import AcsriskError
-from ..schemas.manifest import Manifest
 from ..schemas.spec import Spec
-from .graphs import export_weights, verify_weights
-from .manifest import build_manifest, extreme_patients
-
-MIN_EVENTS = 10
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A verified model, ready to publish."""
-
-    manifest: Manifest
-    weights: dict[str, bytes]
-
-
-def check_enough_events(spec: Spec, cohort: Cohort, rows: str = "the cohort") -> None:
-    spared = (cohort.weights * (1 - cohort.labels) > 0).sum(axis=0)
-    least = max(MIN_EVENTS, spec.training.folds)
-    for outcome, events, others in zip(spec.outcomes, cohort.events, spared, strict=True):
-        if min(events, others) < least:
-            raise AcsriskError(
-                f"Outcome {outcome.name} has {events} patients with the event and {others} without "
-                f"in {rows}; it needs at least {least} of each."
-            )
+from .graphs import Candidate, export_weights, verify_weights
+from .manifest import build_manifest
 
 
 def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     settings = spec.training
-    check_enough_events(spec, cohort)
+    cohort.check_enough_events(spec, "the cohort")
     torch.set_num_threads(min(torch.get_num_threads(), cpu_quota()))
     label = f"Training on {training_device().type}"
     with tqdm(
@@ -55,7 +31,7 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
             bar.update(network - bar.n)
 
         held_out = cross_validate(spec, cohort, on_epoch)
-        check_enough_events(spec, held_out.cohort, "the rows complete enough to use")
+        held_out.cohort.check_enough_events(spec, "the rows complete enough to use")
         # Trained as long as the folds were, so that their calibration fits its logits too.
         epochs = median_high(held_out.epochs)
         final = fit(spec, cohort, settings.seed, epochs, partial(on_epoch, settings.folds))
@@ -65,8 +41,8 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     calibration = calibrate(held_out.logits, held_out.cohort, spec.features)
     calibrator = Calibrator(calibration, preparation.features, spec.outcomes)
     risks = partial(run, RiskModel(final.network, calibrator).eval())
-    held_out_risks = held_out.risks(spec)
-    thresholds = thresholds_for(held_out_risks, held_out.cohort, settings.target_sensitivity)
+    held_out_risks = cross_calibrated(held_out.logits, held_out.cohort, held_out.folds, spec)
+    thresholds = thresholds_for(held_out_risks, held_out.cohort, spec)
     rows = preparation.draw(cohort.rows[preparation.usable(cohort.rows)], rng)
     if not final.network.tokenizer.token_features:
         notes = [*notes, "No feature is categorical, so this network is its MLP head alone."]
@@ -94,6 +70,5 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
         shared_pass_features=tuple(final.network.shared_pass_features),
     )
     weights = export_weights(final.network, calibrator, manifest.check_patients)
-    extremes = extreme_patients(preparation.features, manifest.reference_patients, 200, rng)
-    verify_weights(manifest, weights, risks, rng.permutation(np.vstack([rows[:800], extremes])))
+    verify_weights(manifest, weights, risks, rows)
     return Candidate(manifest, weights)

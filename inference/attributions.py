@@ -33,7 +33,7 @@ def attributions(predictor: Predictor, request: Json) -> Json:
         solution.contributions,
         solution.standard_errors,
     )
-    lines = [
+    lines: list[Json] = [
         _line(feature.name, "FEATURE", contributions.item(index), errors.item(index))
         | {"imputed": index in patient.imputed}
         | feature.typed(change.row[index])
@@ -62,7 +62,7 @@ def _line(name: str, kind: str, contribution: float, error: float) -> Json:
 def _reference_value(feature: Feature, values: np.ndarray) -> Json:
     """Of several references, the commonest category or the median."""
     if feature.is_categorical:
-        return {"referenceCategory": feature.decode(np.bincount(values.astype(int)).argmax())}
+        return {"referenceCategory": feature.decode(int(np.bincount(values.astype(int)).argmax()))}
     return {"referenceNumericValue": sorted(values.tolist())[len(values) // 2]}
 
 

@@ -140,6 +140,26 @@ class Catalogue:
                 break
         return None if self.default is None else self.loaded[self.default]
 
+    def suppose(self, version: int, bundle: Bundle) -> Model:
+        """Goes on as if this bundle had been copied in."""
+        self.loaded[version] = model = self._load(bundle, self.folder.name, version)
+        self.versions[version] = Version(
+            Contract.of(bundle.manifest), _content(bundle), has_run=True
+        )
+        self.choose_default()
+        return model
+
+    def verdict(self, version: int) -> str:
+        (status,) = (status for status in self.statuses() if status.version == version)
+        subject = f"Version {version} of {self.folder.name}"
+        if status.state == "HELD":
+            return f"{subject} is held: pin it, or run acsrisk promote. {status.reason}"
+        if status.state == "AVAILABLE":
+            return (
+                f"{subject} answers when pinned. {self.fault or f'The default is {self.default}.'}"
+            )
+        return f"{subject} is {'the default.' if status.state == 'DEFAULT' else status.reason}"
+
     def statuses(self) -> list[Status]:
         contracts, found = self._contracts(), []
         for number, version in sorted(self.versions.items()):

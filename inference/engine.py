@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..schemas.errors import AcsriskError
+from ..schemas.errors import AcsriskError, gist
 from ..schemas.manifest import (
     ONNX_FILE,
     RISK_TOLERANCE,
@@ -66,9 +66,8 @@ class Engine:
         except (DeviceError, BundleError):
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[-1][:300]
             kind = NoRoom if device == "cuda" and "memory" in str(error).lower() else BundleError
-            raise kind(f"{file} does not run: {reason}") from error
+            raise kind(f"{file} does not run: {gist(error)}") from error
         gap = max(np.abs(together - expected).max(), np.abs(alone - expected[:1]).max())
         if gap > RISK_TOLERANCE:
             raise BundleError(f"{file} misses its check patients' risks by {gap:.2g}.")

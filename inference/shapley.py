@@ -40,7 +40,7 @@ def _enumerate(game: Game) -> Solution:
         )
         sizes = members.sum(axis=1, keepdims=True)
         contributions[own] += value @ np.where(members, chances[sizes - 1], -chances[sizes])
-    base_risk = np.mean([value[0] for value in values])
+    base_risk = sum(value[0] for value in values) / len(values)
     errors = np.zeros(len(game.players))
     return Solution(contributions / len(values), errors, risk, base_risk, True, True, int(ends[-1]))
 

@@ -44,3 +44,9 @@ def read_promotion(model: Path) -> Promotion | None:
         return None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AcsriskError(f"{PROMOTION_FILE} is unreadable; run acsrisk promote again.") from error
+
+
+def next_version(model: Path) -> int:
+    """Above every version present, and any that a promotion passed over."""
+    promotion = read_promotion(model)
+    return max([promotion.newest if promotion else 0, *version_folders(model)]) + 1

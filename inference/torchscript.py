@@ -3,7 +3,7 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -66,11 +66,11 @@ def to_torchscript(module: nn.Module, example: Tensor) -> bytes:
 def to_onnx(
     module: nn.Module,
     examples: Mapping[str, Tensor],
-    output: str = "risk",
+    outputs: Sequence[str] = ("risk",),
     first_axes: Mapping[str, str] | None = None,
 ) -> bytes:
     """Every tensor's first axis is free, and named `batch` unless `first_axes` says otherwise."""
-    axes = {name: {0: (first_axes or {}).get(name, "batch")} for name in [*examples, output]}
+    axes = {name: {0: (first_axes or {}).get(name, "batch")} for name in [*examples, *outputs]}
     exported: Any = io.BytesIO()
     with _quietly():
         torch.onnx.export(
@@ -78,7 +78,7 @@ def to_onnx(
             tuple(examples.values()),
             exported,
             input_names=list(examples),
-            output_names=[output],
+            output_names=list(outputs),
             dynamic_axes=axes,
             opset_version=ONNX_OPSET,
             dynamo=False,

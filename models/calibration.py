@@ -12,6 +12,7 @@ from ..schemas.errors import AcsriskError
 from ..schemas.features import Feature
 from ..schemas.manifest import ArmEffects
 from ..schemas.outcomes import Outcome, implications, simple_parts
+from ..schemas.spec import Spec
 from .tokenizer import constant
 
 LOW_EVIDENCE_EVENTS = 100
@@ -156,3 +157,16 @@ class RiskModel(nn.Module):
 def calibrated(calibrator: Calibrator, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
     inputs = (torch.as_tensor(array, dtype=torch.float32) for array in (logits, rows))
     return calibrator(*inputs).double().numpy()
+
+
+def cross_calibrated(
+    logits: np.ndarray, cohort: Cohort, folds: np.ndarray, spec: Spec
+) -> np.ndarray:
+    """Each fold calibrated on the others, or the measured slope would be 1 by construction."""
+    risks = np.empty_like(logits)
+    for fold in np.unique(folds):
+        own = folds == fold
+        calibration = calibrate(logits[~own], cohort[~own], spec.features)
+        calibrator = Calibrator(calibration, spec.features, spec.outcomes)
+        risks[own] = calibrated(calibrator, logits[own], cohort.rows[own])
+    return risks

@@ -52,9 +52,24 @@ def prepare(spec: Spec, rows: np.ndarray, rng: np.random.Generator) -> Preparati
             f"Dropped {(~usable).sum()} rows with over {settings.max_missing:.0%} of the features "
             f"missing{' or no arm' if any(f.randomised for f in features) else ''}."
         )
-    imputer = fit_imputer(features, training, settings.imputation, rng)
-    observed = [np.sort(values[~np.isnan(values)]) for values in training.T]
-    return Preparation(kept, features, imputer, observed, settings.max_missing, notes)
+    return _fitted(spec, kept, training, rng, notes)
+
+
+def keep_everything(spec: Spec, rows: np.ndarray, rng: np.random.Generator) -> Preparation:
+    """For weights whose inputs are settled already."""
+    for feature, values in zip(spec.features, rows.T, strict=True):
+        if np.isnan(values).all():
+            raise AcsriskError(f"No row has a value for {feature.name}.")
+    return _fitted(spec, list(range(len(spec.features))), rows, rng, [])
+
+
+def _fitted(
+    spec: Spec, kept: list[int], rows: np.ndarray, rng: np.random.Generator, notes: list[str]
+) -> Preparation:
+    features = tuple(spec.features[index] for index in kept)
+    imputer = fit_imputer(features, rows, spec.training.imputation, rng)
+    observed = [np.sort(values[~np.isnan(values)]) for values in rows.T]
+    return Preparation(kept, features, imputer, observed, spec.training.max_missing, notes)
 
 
 def _remaining(spec: Spec, dropped: dict[int, str]) -> tuple[tuple[Feature, ...], list[int]]:

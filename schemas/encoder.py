@@ -35,7 +35,7 @@ class Encoder:
         self.features = manifest.spec.features
         self.imputer = manifest.imputer
         self.index = {feature.name: index for index, feature in enumerate(self.features)}
-        self._importances = manifest.importances
+        self._importances, self._clips = manifest.importances, manifest.clips
         distributions = self.imputer.distributions
         self._low = np.array([-math.inf if d.low is None else d.low for d in distributions])
         self._high = np.array([math.inf if d.high is None else d.high for d in distributions])
@@ -194,9 +194,12 @@ class Encoder:
             )
         else:
             low, high = self._low[index], self._high[index]
+            effect = (
+                f"treats it as {min(max(value, low), high):g}" if self._clips else "extrapolates"
+            )
             message = (
                 f"{feature.with_unit(value)} is outside the training range, {low:g} to "
-                f"{feature.with_unit(high)}; the model treats it as {min(max(value, low), high):g}."
+                f"{feature.with_unit(high)}; the model {effect}."
             )
         return issue(place, "OUTSIDE_TRAINING_RANGE", message)
 

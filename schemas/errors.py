@@ -52,6 +52,11 @@ def quote(value: object) -> str:
     return shorten(repr(value))
 
 
+def gist(error: Exception) -> str:
+    """A library's error in one line. TorchScript puts the cause after a traceback."""
+    return shorten((str(error).strip().splitlines() or [type(error).__name__])[-1], 300)
+
+
 def leaves(messages: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple, str]]:
     """Marshmallow's nested error messages as (path, message) pairs."""
     if isinstance(messages, dict):

@@ -79,6 +79,8 @@ class Manifest:
     arm_effects: dict[str, ArmEffects] = field(default_factory=dict)
     # Rows that agree on these features can share one pass of the transformer.
     shared_pass_features: tuple[Count, ...] = ()
+    # Whether the graph clips numbers to the training range. Foreign weights are left as they are.
+    clips: bool = True
     # Answers only when pinned, until it is promoted.
     held: bool = False
     notes: tuple[str, ...] = ()

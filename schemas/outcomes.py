@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .records import Name, Positive
+from .records import Name, Positive, Share
 from .values import NO, YES, code_key
 
 
@@ -23,6 +23,8 @@ class Outcome:
     time_column: str | None = None
     horizon: Positive | None = None
     horizon_unit: str | None = None
+    # The risk from which a patient is high risk, in place of one for the target sensitivity.
+    threshold: Share | None = None
 
     def __post_init__(self) -> None:
         if bool(self.column) == bool(self.any_of):

@@ -2,7 +2,8 @@
 
 import tomllib
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from marshmallow import ValidationError, validate
 
 from .errors import AcsriskError, dotted, leaves
 from .features import Feature
+from .foreign import ForeignWeights
 from .interventions import Intervention
 from .outcomes import Outcome, simple_parts
 from .records import Name, load_record, snake
@@ -48,6 +50,7 @@ class Spec:
     interventions: tuple[Intervention, ...] = ()
     network: NetworkSettings = field(default_factory=NetworkSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    weights: ForeignWeights | None = None
 
     expand = staticmethod(with_preset)
 
@@ -59,6 +62,14 @@ class Spec:
         simple_parts(self.outcomes)
         self._check_no_outcome_is_an_input()
         self._check_interventions()
+        if self.weights:
+            self.weights.check_against(self.features, self.outcomes)
+
+    def offering(self, features: Sequence[Feature], offers: Sequence[Intervention]) -> "Spec":
+        """This spec with other features and fewer interventions."""
+        names = {item.name for item in (*features, *offers)}
+        offers = [replace(o, excludes=tuple(n for n in o.excludes if n in names)) for o in offers]
+        return replace(self, features=tuple(features), interventions=tuple(offers))
 
     def _check_no_outcome_is_an_input(self) -> None:
         answers = {code_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}

@@ -17,8 +17,10 @@ from gunicorn.arbiter import Arbiter
 
 from ..schemas.errors import AcsriskError
 from .keys import ApiKeys
-from .logs import LOG_CONFIG
+from .logs import LOG_CONFIG, details
 from .settings import Settings
+
+logger = logging.getLogger("acsrisk")
 
 _START_UP_SECONDS = 120
 # Beside one busy thread, the default of 5 ms makes a 1 ms request take 40.
@@ -60,12 +62,17 @@ class _Server(BaseApplication):
         try:
             app = create_app(self.settings)
         except AcsriskError as error:
-            logging.getLogger("acsrisk").critical("Cannot start. %s", error)
+            logger.critical("Cannot start. %s", error)
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
         sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
         # What start-up created stays, so collections during requests need not walk it.
         gc.collect()
         gc.freeze()
+        sizes = {
+            "workers": self.settings.worker_count(),
+            "threads": self.settings.threads_per_worker(),
+        }
+        logger.info("Worker ready", extra=details(**sizes))
         return app
 
 

@@ -18,7 +18,9 @@ from .reader import Table
 _MAX_CENSORING_WEIGHT = 20
 
 
-def read_cohort(table: Table, spec: Spec) -> tuple[Cohort, list[str]]:
+def read_cohort(
+    table: Table, spec: Spec, keep_unlabelled: bool = False
+) -> tuple[Cohort, list[str]]:
     """The cohort, and a note for each kind of row left out."""
     notes = []
     for name in spec.data.only_with:
@@ -34,8 +36,8 @@ def read_cohort(table: Table, spec: Spec) -> tuple[Cohort, list[str]]:
     if spec.data.visit_date:
         days = read_days(table, spec.data.visit_date, spec.data.date_format)
         rows = carry_forward(rows, spec.features, patients, days)
-    cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients)
-    labelled = cohort.weights.any(axis=1)
+    cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients, table.lines)
+    labelled = cohort.weights.any(axis=1) | keep_unlabelled
     if not labelled.all():
         notes.append(f"Left out {(~labelled).sum()} rows with no known outcome.")
     return cohort[labelled], notes

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..schemas.errors import AcsriskError, BadValue, quote, shorten
 from ..schemas.features import Feature
-from ..schemas.values import BLANKS, NO, YES, code_key
+from ..schemas.values import BLANKS, NO, YES, code_key, to_number
 from .reader import Table
 
 
@@ -88,6 +88,17 @@ def _read_flags(table: Table, feature: Feature) -> np.ndarray:
     unflagged = [i for i, label in enumerate(feature.categories) if label not in feature.flags]
     otherwise = np.where(np.isnan(flags).any(axis=1), np.nan, unflagged[0] if unflagged else np.nan)
     return np.where(raised == 1, flagged[(flags == 1).argmax(axis=1)], otherwise)
+
+
+def read_probabilities(table: Table, name: str) -> np.ndarray:
+    def read(text: str) -> float:
+        if text.casefold() in BLANKS:
+            return math.nan
+        if not 0 <= (number := to_number(text)) <= 1:
+            raise BadValue("OUT_OF_RANGE", f"{quote(text)} is not a probability, from 0 to 1.")
+        return number
+
+    return read_column(table, name, read)
 
 
 def is_blank(table: Table, name: str) -> np.ndarray:

@@ -1,0 +1,162 @@
+"""Foreign ONNX or torch weights, joined to their adapters."""
+
+import copy
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper
+from torch import Tensor, nn
+
+from ..inference import torchscript
+from ..inference.onnx_runtime import OnnxGraph
+from ..models.training import run
+from ..schemas.errors import AcsriskError
+from ..schemas.manifest import ONNX_FILE, TORCHSCRIPT_FILE
+from .adapters import Inputs, Outputs
+from .graphs import Risks
+
+_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+
+
+class Foreign(Protocol):
+    def function(self, outputs: Outputs | None) -> Risks:
+        """Rows through the weights, and through `outputs` if given."""
+        ...
+
+    def files(self, outputs: Outputs) -> dict[str, bytes]: ...
+
+
+def open_foreign(weights: Path | nn.Module, inputs: Inputs, example: np.ndarray) -> Foreign:
+    """`example` is a few invented rows: a tracer may keep what it is shown."""
+    rows = torch.as_tensor(example, dtype=torch.float32)
+    if isinstance(weights, nn.Module):
+        return _Torch(copy.deepcopy(weights).cpu().eval(), inputs, rows)
+    try:
+        if weights.suffix.casefold() == ".onnx":
+            return _Onnx(onnx.load(weights), inputs, rows)
+        return _Torch(torchscript.load(weights.read_bytes()), inputs, rows)
+    except (OSError, AcsriskError):
+        raise
+    except Exception as error:  # Each parser has errors of its own.
+        raise AcsriskError(
+            f"{weights} is not an ONNX (.onnx) or TorchScript file. For a state_dict or a pickled "
+            "model, load it in Python and pass the module to acsrisk.pack."
+        ) from error
+
+
+class _Chain(nn.Module):
+    def __init__(self, inputs: Inputs, network: nn.Module, outputs: Outputs | None) -> None:
+        super().__init__()
+        self.inputs, self.network, self.outputs = inputs, network, outputs
+
+    def forward(self, features: Tensor) -> Tensor:
+        raw = self.network(*self.inputs(features))
+        raw = raw[0] if isinstance(raw, tuple | list) else raw
+        return raw if self.outputs is None else self.outputs(raw, features)
+
+
+class _Torch:
+    def __init__(self, network: nn.Module, inputs: Inputs, example: Tensor) -> None:
+        self._network, self._inputs, self._example = network, inputs, example
+
+    def function(self, outputs: Outputs | None) -> Risks:
+        chain = _Chain(self._inputs, self._network, outputs).eval()
+        return lambda rows: run(chain, rows)
+
+    def files(self, outputs: Outputs) -> dict[str, bytes]:
+        chain = _Chain(self._inputs, self._network, outputs)
+        return {TORCHSCRIPT_FILE: torchscript.to_torchscript(chain, self._example)}
+
+
+def torchscript_to_onnx(content: bytes, example: np.ndarray) -> bytes:
+    rows = torch.as_tensor(example, dtype=torch.float32)
+    return torchscript.to_onnx(torchscript.load(content), {"features": rows})
+
+
+class _Onnx:
+    def __init__(self, model: onnx.ModelProto, inputs: Inputs, example: Tensor) -> None:
+        self._model = onnx.compose.add_prefix(model, "foreign/")
+        self._inputs, self._example = inputs, example
+        graph = self._model.graph
+        constants = {tensor.name for tensor in graph.initializer}
+        self._taken = [value for value in graph.input if value.name not in constants]
+        if len(self._taken) != len(inputs.builders):
+            raise AcsriskError(
+                f"The weights take {len(self._taken)} inputs, and the spec describes "
+                f"{len(inputs.builders)}. List them under [[weights.inputs]]."
+            )
+        scores = [value for value in graph.output if value.type.tensor_type.elem_type in _FLOATS]
+        if not scores:
+            raise AcsriskError("The weights have no floating-point tensor among their outputs.")
+        self._scores = scores[0].name
+
+    def function(self, outputs: Outputs | None) -> Risks:
+        graph = OnnxGraph(self._joined(outputs), "cpu", torch.get_num_threads())
+        return lambda rows: np.concatenate(
+            [
+                np.atleast_1d(graph(rows[start : start + 256].astype(np.float32)))
+                for start in range(0, len(rows), 256)
+            ]
+        ).astype(float)
+
+    def files(self, outputs: Outputs) -> dict[str, bytes]:
+        return {ONNX_FILE: self._joined(outputs)}
+
+    def _joined(self, outputs: Outputs | None) -> bytes:
+        names = [f"input{index}" for index in range(len(self._taken))]
+        before = _part(torchscript.to_onnx(self._inputs, {"features": self._example}, names), "in/")
+        parts = [before, self._model]
+        if outputs:
+            examples = {"raw": torch.zeros(len(self._example), outputs.width)}
+            parts.append(
+                _part(torchscript.to_onnx(outputs, examples | {"features": self._example}), "out/")
+            )
+        opset = max(_opset(part) for part in parts)
+        before, foreign, *after = parts = [_at_opset(part, opset) for part in parts]
+
+        def cast(source: str, target: str, kind: int = TensorProto.FLOAT) -> onnx.NodeProto:
+            return helper.make_node("Cast", [source], [target], to=kind)
+
+        nodes = [cast("features", "in/features"), *before.graph.node]
+        for name, taken in zip(names, self._taken, strict=True):
+            nodes.append(cast(f"in/{name}", taken.name, taken.type.tensor_type.elem_type))
+        nodes += [*foreign.graph.node, cast(self._scores, "out/raw" if after else "risk")]
+        for part in after:
+            nodes += [cast("features", "out/features"), *part.graph.node, cast("out/risk", "risk")]
+        width = None if outputs is None else ["batch", 1 if outputs.two_classes else outputs.width]
+        graph = helper.make_graph(
+            nodes,
+            "acsrisk",
+            [
+                helper.make_tensor_value_info(
+                    "features", TensorProto.FLOAT, ["batch", self._example.shape[1]]
+                )
+            ],
+            [helper.make_tensor_value_info("risk", TensorProto.FLOAT, width)],
+            [tensor for part in parts for tensor in part.graph.initializer],
+        )
+        others = {entry.domain: entry.version for entry in foreign.opset_import}
+        imports = [helper.make_opsetid(*entry) for entry in (others | {"": opset}).items()]
+        return helper.make_model(
+            graph,
+            opset_imports=imports,
+            functions=foreign.functions,
+            ir_version=max(before.ir_version, helper.find_min_ir_version_for(imports, True)),
+        ).SerializeToString()
+
+
+def _part(content: bytes, prefix: str) -> onnx.ModelProto:
+    return onnx.compose.add_prefix(onnx.load_from_string(content), prefix)
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return max((entry.version for entry in model.opset_import if not entry.domain), default=0)
+
+
+def _at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    if _opset(model) in (0, opset):
+        return model
+    return onnx.version_converter.convert_version(model, opset)

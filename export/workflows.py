@@ -1,0 +1,117 @@
+"""From a model owner's files to a published version, for the command line and Python alike."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..inference.bundle import Bundle
+from ..inference.catalogue import load_model, read_catalogue
+from ..inference.devices import Runtime
+from ..inference.store import next_version
+from ..schemas.cohort import Cohort
+from ..schemas.errors import AcsriskError
+from ..schemas.foreign import ForeignWeights
+from ..schemas.manifest import Manifest
+from ..schemas.spec import Spec, read_spec
+from ..tables.cohort import read_cohort
+from ..tables.columns import read_probabilities, read_yes_no
+from ..tables.reader import read_table
+from .comparison import compare
+from .publish import check_writable, publish
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .graphs import Candidate
+
+Say = Callable[[str], object]
+
+
+def choose_spec(file: Path | None, like: str | None, store: Path) -> Spec:
+    """A file's spec, or that of a published model's default version."""
+    if file and not like:
+        return read_spec(file)
+    if file or not like:
+        raise AcsriskError("Give either a spec or the name of a published model (--like).")
+    if not (store / like).is_dir():
+        raise AcsriskError(f"{store} has no model named {like}.")
+    return dataclasses.replace(load_model(store / like, Runtime("cpu")).predictor.spec, name=like)
+
+
+def train_into(store: Path, spec: Spec, data: Path, hold: bool, say: Say) -> Path:
+    check_writable(store, spec.name)
+    spec = dataclasses.replace(spec, weights=None)
+    cohort, notes = read_cohort(read_table(data), spec)
+
+    from .train import train  # After the files are known to be good: torch is slow to import.
+
+    return release(train(spec, cohort, notes), store, spec, cohort, hold, say)
+
+
+def pack_into(
+    store: Path,
+    weights: "Path | nn.Module",
+    spec: Spec,
+    data: Path,
+    predictions: Sequence[str],
+    held_out: str | None,
+    hold: bool,
+    say: Say,
+) -> Path:
+    check_writable(store, spec.name)
+    layout = spec.weights or ForeignWeights()
+    layout = dataclasses.replace(
+        layout,
+        predictions=tuple(predictions) or layout.predictions,
+        held_out=held_out or layout.held_out,
+    )
+    if len(layout.predictions) != len(spec.outcomes):
+        raise AcsriskError(
+            "Name the column with your own predicted probability for each outcome, in order "
+            f"({', '.join(outcome.name for outcome in spec.outcomes)}): --predictions, or "
+            "predictions under [weights]. The weights are checked against them."
+        )
+    spec, table = dataclasses.replace(spec, weights=layout), read_table(data)
+    cohort, notes = read_cohort(table, spec, keep_unlabelled=True)
+    table = table.only(np.isin(table.lines, cohort.lines))
+    own = np.column_stack([read_probabilities(table, column) for column in layout.predictions])
+    marked = (
+        read_yes_no(table, layout.held_out) == 1 if layout.held_out else np.zeros(len(table), bool)
+    )
+
+    from .pack import pack
+
+    return release(pack(weights, spec, cohort, own, marked, notes), store, spec, cohort, hold, say)
+
+
+def release(
+    candidate: "Candidate", store: Path, spec: Spec, cohort: Cohort, hold: bool, say: Say
+) -> Path:
+    """Publishes, and says what that changes. Publishing is the last step that can fail."""
+    manifest, runtime = dataclasses.replace(candidate.manifest, held=hold), Runtime("cpu")
+    for line in [*manifest.notes, *_metrics_table(manifest)]:
+        say(line)
+    catalogue = read_catalogue(store / spec.name, runtime)
+    old = catalogue.choose_default()
+    version = next_version(store / spec.name)
+    new = catalogue.suppose(version, Bundle(manifest, "", candidate.weights))
+    for line in compare(old, new, spec, cohort) if old else []:
+        say(line)
+    folder = publish(manifest, candidate.weights, store)
+    say(catalogue.verdict(version))
+    return folder
+
+
+def _metrics_table(manifest: Manifest) -> list[str]:
+    width = max(len(outcome.name) for outcome in manifest.spec.outcomes) + 2
+    lines = [
+        f"{m.outcome:<{width}}AUC {m.auc.value:.3f} ({m.auc.lower:.3f}-{m.auc.upper:.3f}), "
+        f"mean risk {m.mean_risk:.1%} against {m.event_rate:.1%} observed, "
+        f"calibration slope {m.calibration_slope.value:.2f}, {m.events} events"
+        + (" (low evidence)" if m.low_evidence else "")
+        for m in manifest.metrics
+    ]
+    return [manifest.metrics_method, *lines]
