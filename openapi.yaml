@@ -528,11 +528,11 @@ components:
           description: Only whole numbers are valid.
         trainingMinimum:
           type: number
-          description: A lower value is treated as this, with a warning.
+          description: A lower value gets a warning.
           format: double
         trainingMaximum:
           type: number
-          description: A higher value is treated as this, with a warning.
+          description: A higher value gets a warning.
           format: double
         categories:
           type: array

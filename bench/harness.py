@@ -126,7 +126,7 @@ class Server:
 
 
 def variant_files(source: Path, factor: float = 1.0, **changes: Any) -> dict[str, bytes]:
-    """An ONNX-only bundle whose every risk is `factor` times the source's, so answers tell which."""
+    """An ONNX-only bundle with every risk `factor` times the source's, so answers tell which."""
     bundle = read_bundle(source)
     model = onnx.load_from_string(bundle.weights[ONNX_FILE])
     model.graph.node[-1].output[0] = "unscaled"

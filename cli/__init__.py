@@ -1,16 +1,18 @@
 """The `acsrisk` command. Commands import what they need when they run, so none pays for another."""
 
+import os
 import signal
 import sys
 
 import click
 
+from ..inference.devices import cpu_quota
 from ..schemas.errors import AcsriskError
 from .building import init, pack, train
 from .serving import serve
 from .versions import promote, verify
 
-_TRAINING_MODULES = ("torch", "onnx", "tqdm")
+_TRAINING_MODULES = ("torch", "onnx", "joblib", "tqdm")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -24,6 +26,9 @@ for command in (serve, init, train, pack, verify, promote):
 
 
 def main() -> None:
+    # Read when torch is imported. Its threads otherwise spin, and are sized to the host.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OMP_NUM_THREADS", str(cpu_quota()))
     # As an exception, so that a half-written bundle is cleaned up.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from ..evaluation.cross_validation import cross_validate
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
-from ..inference.devices import cpu_quota
 from ..models.calibration import Calibrator, RiskModel, calibrate, cross_calibrated
 from ..models.training import fit, run, training_device
 from ..schemas.cohort import Cohort
@@ -21,21 +20,14 @@ from .manifest import build_manifest
 def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     settings = spec.training
     cohort.check_enough_events(spec, "the cohort")
-    torch.set_num_threads(min(torch.get_num_threads(), cpu_quota()))
     label = f"Training on {training_device().type}"
-    with tqdm(
-        total=settings.folds + 1, desc=label, unit="network", mininterval=1, miniters=0, smoothing=0
-    ) as bar:
-
-        def on_epoch(network: int) -> None:
-            bar.update(network - bar.n)
-
-        held_out = cross_validate(spec, cohort, on_epoch)
+    with tqdm(total=settings.folds + 1, desc=label, unit="network", smoothing=0) as bar:
+        held_out = cross_validate(spec, cohort, bar.update)
         held_out.cohort.check_enough_events(spec, "the rows complete enough to use")
         # Trained as long as the folds were, so that their calibration fits its logits too.
         epochs = median_high(held_out.epochs)
-        final = fit(spec, cohort, settings.seed, epochs, partial(on_epoch, settings.folds))
-        on_epoch(settings.folds + 1)
+        final = fit(spec, cohort, settings.seed, epochs)
+        bar.update()
 
     preparation, rng = final.preparation, np.random.default_rng(settings.seed)
     calibration = calibrate(held_out.logits, held_out.cohort, spec.features)

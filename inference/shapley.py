@@ -122,4 +122,7 @@ class _Sampler:
         spare = pairs - players
         taken = CURVE_PARAMETERS + self._surrogate.term_count - players
         variances = influence**2 @ residuals**2 * spare / (spare - taken)
+        # Each rests on few residuals, and all share their noise: a low one is likelier luck.
+        # With few players the residuals' tails are heavy too; 5 is what gave 95% coverage.
+        variances = np.maximum(variances, variances.mean()) * (1 + 5 / players)
         return known + correction + totals.mean() / players, np.sqrt(variances)

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +19,8 @@ from .splits import assign_folds
 _VALIDATION_FOLDS = 5
 _PREDICTION_ROWS = 256
 _AVERAGED_EPOCHS = 2
+# Narrower networks gain little from threads, and on a busy machine run twenty times slower.
+_THREADS_FROM_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Fit:
     preparation: Preparation
     network: Network
     epochs: int  # How many the kept weights were trained for.
+    validation_losses: list[float]  # After each epoch, when stopping early.
 
 
 def training_device() -> torch.device:
@@ -46,11 +48,12 @@ def fit(
     cohort: Cohort,
     seed: int,
     epochs: int | None = None,
-    on_epoch: Callable[[], object] = lambda: None,
 ) -> Fit:
     """Trains on all of `cohort` for `epochs`, or else stops early on a fifth of its patients."""
     settings, device = spec.training, training_device()
     rng = np.random.default_rng(seed)
+    if spec.network.width < _THREADS_FROM_WIDTH:
+        torch.set_num_threads(1)
     torch.manual_seed(seed)
     preparation = prepare(spec, cohort.rows, rng)
     cohort = cohort[preparation.usable(cohort.rows)]
@@ -78,7 +81,8 @@ def fit(
     averaged = copy.deepcopy(network)
     pull = min(1, 1 / (_AVERAGED_EPOCHS * steps)) if settings.weight_averaging else 1
     labels, weights = on_device(training.labels), on_device(training.weights)
-    best_loss, best = math.inf, Fit(preparation, averaged, 0)
+    losses: list[float] = []
+    best_loss, best = math.inf, Fit(preparation, averaged, 0, losses)
     for epoch in range(1, (epochs or settings.epochs) + 1):
         inputs = on_device(preparation.draw(training.rows, rng))
         for step, batch in enumerate(torch.randperm(len(training)).tensor_split(steps), start=1):
@@ -87,13 +91,13 @@ def fit(
             optimiser.step()
             _average(averaged, network, max(pull, 1 / ((epoch - 1) * steps + step)))
         averaged.eval()
-        on_epoch()
         if epochs:
-            best = Fit(preparation, averaged, epoch)
+            best = Fit(preparation, averaged, epoch, losses)
             continue
         scored = (run(averaged, validation_rows), validation.labels, validation.weights)
-        if (validation_loss := loss(*map(on_device, scored)).item()) < best_loss:
-            best_loss, best = validation_loss, Fit(preparation, copy.deepcopy(averaged), epoch)
+        losses.append(loss(*map(on_device, scored)).item())
+        if losses[-1] < best_loss:
+            best_loss, best = losses[-1], Fit(preparation, copy.deepcopy(averaged), epoch, losses)
         elif epoch - best.epochs >= settings.patience:
             break
     if not best.epochs or not all(p.isfinite().all() for p in best.network.parameters()):

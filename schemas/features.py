@@ -101,10 +101,10 @@ class Feature:
             self.index_by_code.get(digit) in [None, *(index.get(word) for word in words)]
             for digit, words in (("0", NO), ("1", YES))
         )
-        for words in (NO, YES):
-            named = [index[word] for word in words if word in index]
-            only_digit = index.keys() & words <= {"0", "1"}
-            if len(named) == 1 and (not only_digit or index.keys() == {"0", "1"}):
+        # "1" among 1, 2 and 3 is no yes.
+        answers = index.keys() if index.keys() == {"0", "1"} else index.keys() - {"0", "1"}
+        for words, named in [(words, [index[w] for w in words & answers]) for words in (NO, YES)]:
+            if len(named) == 1:
                 for word in words if digits_agree else words - {"0", "1"}:
                     index.setdefault(word, named[0])
         return index | {label: position for position, label in enumerate(self.categories)}

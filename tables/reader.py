@@ -118,7 +118,9 @@ def _column(name: str, cells: np.ndarray) -> Column:
 def _header_position(rows: list[_Row]) -> int:
     """The first row about as wide as the table: a title above it is narrower."""
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows[:_HEAD_ROWS]]
-    return next((row for row, count in enumerate(filled) if count >= 0.75 * max(filled)), 0)
+    # Not the widest row, which may be one with a stray delimiter.
+    least = 0.75 * sorted(filled or [0])[len(filled) * 7 // 10]
+    return next((row for row, count in enumerate(filled) if count >= least), 0)
 
 
 def _rows(path: Path) -> Iterator[_Row]:
