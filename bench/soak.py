@@ -95,7 +95,7 @@ async def swaps(folder: Path) -> None:
 @contextmanager
 def nginx(folder: Path, replicas: list[Server]) -> Iterator[int]:
     port = free_port()
-    upstreams = "".join(f"server 127.0.0.1:{replica.port};" for replica in replicas)
+    upstreams = "".join(f"server 127.0.0.1:{replica.port} max_fails=0;" for replica in replicas)
     temporary = "".join(
         f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )

@@ -123,6 +123,6 @@ class _Sampler:
         taken = CURVE_PARAMETERS + self._surrogate.term_count - players
         variances = influence**2 @ residuals**2 * spare / (spare - taken)
         # Each rests on few residuals, and all share their noise: a low one is likelier luck.
-        # With few players the residuals' tails are heavy too; 5 is what gave 95% coverage.
+        # With few players their tails are heavy too. The 5 is from measuring coverage.
         variances = np.maximum(variances, variances.mean()) * (1 + 5 / players)
         return known + correction + totals.mean() / players, np.sqrt(variances)

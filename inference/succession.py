@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from ..schemas.manifest import Manifest
@@ -49,7 +50,13 @@ class Contract:
             for f in spec.features
         )
         offered = frozenset(offer.name for offer in spec.interventions)
-        return cls(inputs, tuple(map(_meaning, spec.outcomes)), offered, manifest.held)
+        return _shared(cls(inputs, tuple(map(_meaning, spec.outcomes)), offered, manifest.held))
+
+
+@lru_cache(maxsize=64)
+def _shared(contract: Contract) -> Contract:
+    """One object for equal contracts, as most versions' are, so a long history costs little."""
+    return contract
 
 
 def _meaning(outcome: Outcome) -> tuple:

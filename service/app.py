@@ -21,6 +21,7 @@ from .problems import Problem
 from .registry import Registry
 from .routes import Routes, json_response
 from .settings import Settings
+from .triage import Triage
 
 logger = logging.getLogger("acsrisk")
 
@@ -41,7 +42,9 @@ def create_app(settings: Settings | None = None, watch: bool = True) -> Flask:
     app = Flask("acsrisk", static_folder=None)
     app.url_map.merge_slashes = False
     app.extensions["acsrisk"] = registry
-    Routes(settings, registry, metrics).register(app)
+    routes = Routes(settings, registry, metrics)
+    routes.register(app)
+    app.extensions["acsrisk.triage"] = Triage(routes.short_lanes(), metrics)
     app.add_url_rule(
         "/openapi.yaml", "contract", lambda: Response(openapi_yaml(), mimetype="application/yaml")
     )
@@ -50,7 +53,7 @@ def create_app(settings: Settings | None = None, watch: bool = True) -> Flask:
     def begin() -> None:
         g.start = perf_counter()
         sent = request.environ.get("HTTP_X_REQUEST_ID", "")
-        g.request_id = sent if _REQUEST_ID.fullmatch(sent) else os.urandom(12).hex()
+        g.request_id = sent if _REQUEST_ID.fullmatch(sent) else problems.new_request_id()
         metrics.in_flight.inc()
         if request.endpoint not in _PUBLIC:
             keys.check(request)
@@ -84,10 +87,7 @@ def _record(status: int, metrics: Metrics, access_log: bool) -> None:
     # The route's template, not the path: a path can hold anything, a patient's name included.
     route = rule.rule.replace("<name>", "{name}") if rule else "unmatched"
     method = request.method if request.method in _METHODS else "OTHER"
-    metrics.requests.labels(route, method, status).inc()
-    metrics.request_seconds.labels(route, method, status).observe(seconds)
-    if code == "OVERLOADED":
-        metrics.shed.labels(route).inc()
+    metrics.answered(route, method, status, seconds, shed=code == "OVERLOADED")
     if access_log and request.endpoint not in _PROBES:
         model = g.get("model")
         facts = details(

@@ -1,52 +1,62 @@
-"""Admission: each kind of work takes turns in a lane of its own, and is shed if it would wait."""
+"""Admission: each kind of work takes turns in a lane of its own, or is shed after waiting."""
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from time import perf_counter
+from typing import Any
 
-from .problems import unavailable
+from .problems import Problem, unavailable
 
-_SMOOTHING = 0.05
+# What the worker adds to a request's WSGI environment: how long it queued there, and a function
+# that lets the next request start.
+QUEUED_SECONDS, STEP_ASIDE = "acsrisk.queued_seconds", "acsrisk.step_aside"
+
+
+def overloaded() -> Problem:
+    return unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
 
 
 class Lane:
-    """First come, first served, one at a time: more would only contend for the interpreter."""
+    """First come, first served, one at a time: more would only contend for the interpreter.
+
+    A request waits out its time even when it has no chance. Refused at once, clients that retry at
+    once would leave no time for anything but refusals.
+    """
 
     def __init__(self, max_wait: float) -> None:
-        self._max_wait = max_wait
+        self.max_wait = max_wait
         self._lock = threading.Lock()
-        self._busy = False
+        self.is_busy = False
         self._waiting: deque[threading.Lock] = deque()
-        self._turn_seconds = 0.0
+
+    @property
+    def has_queue(self) -> bool:
+        return bool(self._waiting)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        if not self._enter():
-            raise unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
-        start = perf_counter()
+    def turn(self, environ: Mapping[str, Any]) -> Iterator[None]:
+        environ.get(STEP_ASIDE, bool)()
+        if not self._enter(max(0, self.max_wait - environ.get(QUEUED_SECONDS, 0))):
+            raise overloaded()
         try:
             yield
         finally:
             with self._lock:
-                self._turn_seconds += _SMOOTHING * (perf_counter() - start - self._turn_seconds)
                 if self._waiting:
                     self._waiting.popleft().release()
                 else:
-                    self._busy = False
+                    self.is_busy = False
 
-    def _enter(self) -> bool:
+    def _enter(self, patience: float) -> bool:
         with self._lock:
-            if not self._busy:
-                self._busy = True
+            if not self.is_busy:
+                self.is_busy = True
                 return True
-            if len(self._waiting) * self._turn_seconds > self._max_wait:
-                return False
             ticket = threading.Lock()
             ticket.acquire()
             self._waiting.append(ticket)
-        if ticket.acquire(timeout=self._max_wait):
+        if ticket.acquire(timeout=patience):
             return True
         with self._lock:
             if ticket not in self._waiting:  # Its turn came just as the wait ran out.

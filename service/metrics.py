@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 from prometheus_client.multiprocess import MultiProcessCollector
 
 _SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_MOST_LABELLED_VERSIONS = 25
 _PATIENTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 
 
@@ -14,6 +15,7 @@ class Metrics:
     """Labels come from routes and the store, never from a request."""
 
     def __init__(self) -> None:
+        self._labelled_versions: dict[str, set[int]] = {}
         self._registry = registry = CollectorRegistry()
         counter = partial(Counter, namespace="acsrisk", registry=registry)
         histogram = partial(Histogram, namespace="acsrisk", registry=registry)
@@ -81,6 +83,19 @@ class Metrics:
             ["model"],
             multiprocess_mode="livemin",
         )
+
+    def answered(self, route: str, method: str, status: int, seconds: float, shed: bool) -> None:
+        self.requests.labels(route, method, status).inc()
+        self.request_seconds.labels(route, method, status).observe(seconds)
+        if shed:
+            self.shed.labels(route).inc()
+
+    def version_label(self, model: str, version: int) -> str:
+        """Series cannot be removed, so only so many versions get histograms of their own."""
+        labelled = self._labelled_versions.setdefault(model, set())
+        if len(labelled) < _MOST_LABELLED_VERSIONS:
+            labelled.add(version)
+        return str(version) if version in labelled else "other"
 
     def exposition(self) -> bytes:
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:

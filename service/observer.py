@@ -15,7 +15,7 @@ from .metrics import Metrics
 
 class ModelObserver(Observer):
     def __init__(self, model: Model, metrics: Metrics, block_times: dict[str, float]) -> None:
-        self._name, self._version = model.name, str(model.version)
+        self._name, self._version = model.name, model.version
         self._spec, self._metrics, self._block_times = model.predictor.spec, metrics, block_times
         self._drift = DriftMonitor(model.predictor.manifest)
         self._batch_size = metrics.batch_size.labels(model.name)
@@ -23,7 +23,8 @@ class ModelObserver(Observer):
 
     def stage(self, name: str, seconds: float) -> None:
         if name not in self._stages:
-            metrics, labels = self._metrics, (self._name, self._version)
+            metrics = self._metrics
+            labels = self._name, metrics.version_label(self._name, self._version)
             self._stages[name] = (
                 metrics.inference_seconds.labels(*labels)
                 if name == "inference"

@@ -94,6 +94,10 @@ class Routes:
             "batch": Lane(settings.max_batch_wait_seconds),
         }
 
+    def short_lanes(self) -> dict[str, Lane]:
+        """Operation -> its lane, batches aside."""
+        return {o.path: self._lanes[o.lane] for o in OPERATIONS if o.lane != "batch"}
+
     def register(self, app: Flask) -> None:
         app.add_url_rule("/health/live", view_func=self.live)
         app.add_url_rule("/health/ready", view_func=self.ready)
@@ -145,7 +149,7 @@ class Routes:
         # The body is read first, so that a slow sender holds no turn.
         with self._bodies.read(request, *limit) as body:
             arrived = perf_counter()
-            with self._lanes[operation.lane].turn():
+            with self._lanes[operation.lane].turn(request.environ):
                 admitted = perf_counter()
                 document = parse_json(body, *limit)
                 parsed = perf_counter()

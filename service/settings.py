@@ -41,7 +41,7 @@ class Settings:
     max_visits: int = _setting(Limits.max_visits, "Earlier visits of a patient.")
     max_wait_seconds: float = _setting(0.5, "A request that would queue longer gets 503.", 0)
     max_batch_wait_seconds: float = _setting(10.0, "The same for a batch.", least=0)
-    max_connections: int = _setting(1000, "Open connections for each worker.")
+    max_connections: int = _setting(2000, "Open connections for each worker.")
     header_seconds: float = _setting(10.0, "Time allowed to send a request's headers.", 0.1)
     request_seconds: float = _setting(60.0, "Time allowed for a whole request and answer.", 0.1)
     keep_alive_seconds: int = _setting(75, "How long an idle connection stays open.")

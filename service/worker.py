@@ -4,33 +4,62 @@ It overrides internals of gunicorn 27, which is why that major version is pinned
 """
 
 import contextlib
-import os
+import select
 import socket
 import ssl
+import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from selectors import EVENT_READ
 from typing import Any
 
-import orjson
 from gunicorn import util
 from gunicorn.http import errors
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from . import problems
+from .lanes import QUEUED_SECONDS, STEP_ASIDE
 from .settings import Settings
 
 _ACCEPTS_PER_LOOP = 16
-_SWEEP_SECONDS = 0.25
+_SWEEP_SECONDS, _MOMENT_SECONDS = 0.25, 0.02
 _CROWDED_REQUEST_SECONDS = 2
 # A client sees an early refusal only if it can finish sending.
 _DRAIN_SECONDS, _DRAIN_BYTES = 5, 128 << 20
 _STATUS_BY_ERROR = {errors.LimitRequestLine: 414, errors.LimitRequestHeaders: 431}
 
 
+class _Connection(TConn):
+    """Steps aside before it waits for its client."""
+
+    step_aside: Callable[[], None]
+
+    def init(self) -> None:
+        if self.initialized:
+            return
+        if self.cfg.is_ssl:
+            self.step_aside()  # For the handshake.
+        super().init()
+        reader: Any = self.parser.unreader  # pyright: ignore[reportOptionalMemberAccess]
+        receive, arrivals = reader.chunk, select.poll()
+        arrivals.register(self.sock, select.POLLIN)
+
+        def chunk(size_hint: int | None = None) -> bytes:
+            if not arrivals.poll(0):
+                self.step_aside()
+            return receive(size_hint)
+
+        reader.chunk = chunk
+
+
 class Worker(ThreadWorker):
-    """Has a thread for every connection that is sending, and none for one that is silent."""
+    """Has a thread for every connection that is sending, and none for one that is silent.
+
+    Requests start one at a time, in order: hundreds of threads that all want the interpreter
+    spend it on waking each other. The next starts when one ends, waits, or has had its moment.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -39,6 +68,20 @@ class Worker(ThreadWorker):
         # Connection -> when its request began, and how long it may take.
         self._active: dict[TConn, tuple[float, float]] = {}
         self._next_sweep = 0.0
+        self._starting: tuple[TConn, float] | None = None
+        self._current = threading.local()
+
+    def load_wsgi(self) -> None:
+        super().load_wsgi()
+        application: Any = self.wsgi
+        self._triage = application.extensions["acsrisk.triage"]
+
+        def with_admission(environ: dict[str, Any], start_response: Any) -> Any:
+            conn = self._current.conn
+            environ[STEP_ASIDE], environ[QUEUED_SECONDS] = conn.step_aside, conn.queued_seconds
+            return application(environ, start_response)
+
+        self.wsgi = with_admission
 
     @classmethod
     def check_config(cls, cfg: Any, log: Any) -> None:
@@ -53,18 +96,43 @@ class Worker(ThreadWorker):
             except OSError:
                 return
             self.nr_conns += 1
-            conn: Any = TConn(self.cfg, client, address, listener.getsockname())
-            conn.set_timeout()
-            self.pending_conns.append(conn)
-            readable = partial(self.on_pending_socket_readable, conn)
-            self.poller.register(client, EVENT_READ, readable)  # pyright: ignore
+            conn: Any = _Connection(self.cfg, client, address, listener.getsockname())
+            conn.step_aside = partial(self._step_aside, id(conn))
+            self._park(conn)
+
+    def _park(self, conn: TConn) -> None:
+        conn.set_timeout()
+        self.pending_conns.append(conn)
+        readable = partial(self.on_pending_socket_readable, conn)
+        self.poller.register(conn.sock, EVENT_READ, readable)  # pyright: ignore
 
     def enqueue_req(self, conn: TConn) -> None:
-        self._active[conn] = (time.monotonic(), self._settings.header_seconds)
-        super().enqueue_req(conn)
+        self._triage.add(conn, time.monotonic())
 
-    def handle(self, conn: TConn) -> Any:
+    def _start_next(self) -> None:
+        now, starting = time.monotonic(), self._starting
+        for conn, reusable in self._triage.shed(now):
+            if reusable and self.alive:
+                self._park(conn)
+            else:
+                self.nr_conns -= 1
+                conn.close()
+        may_start = starting is None or now - starting[1] > _MOMENT_SECONDS
+        if may_start and (chosen := self._triage.next(now)):
+            conn, conn.queued_seconds = chosen
+            self._starting, self._active[conn] = (conn, now), (now, self._settings.header_seconds)
+            super().enqueue_req(conn)
+
+    def _step_aside(self, connection: int) -> None:
+        if (starting := self._starting) and id(starting[0]) == connection:
+            self._starting = None
+            if self._triage:
+                self.method_queue.defer(lambda: None)
+
+    def handle(self, conn: Any) -> Any:
+        self._current.conn = conn
         keep_open = super().handle(conn)
+        conn.step_aside()
         if not keep_open:
             # Here, not on the main loop: closing waits for the client.
             with contextlib.suppress(OSError):
@@ -111,7 +179,9 @@ class Worker(ThreadWorker):
                     socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)
 
     def wait_for_and_dispatch_events(self, timeout: float | None) -> None:
-        super().wait_for_and_dispatch_events(min(timeout or 0, _SWEEP_SECONDS))
+        longest = _MOMENT_SECONDS if self._triage else _SWEEP_SECONDS
+        super().wait_for_and_dispatch_events(min(timeout or 0, longest))
+        self._start_next()
 
     def handle_error(self, req: Any, client: Any, addr: Any, exc: BaseException) -> None:
         """As a problem document, and without quoting the request in the log."""
@@ -123,10 +193,5 @@ class Worker(ThreadWorker):
         else:
             self.log.exception("Request failed")
             problem = problems.Problem(500, "INTERNAL_ERROR", "No risk was computed.")
-        body = orjson.dumps(problem.document(os.urandom(12).hex()))
-        head = (
-            f"HTTP/1.1 {problem.status} {problem.title}\r\nConnection: close\r\n"
-            f"Content-Type: {problems.MEDIA_TYPE}\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
         with contextlib.suppress(OSError):
-            util.write_nonblock(client, head.encode() + body)
+            util.write_nonblock(client, problems.raw_response(problem))
