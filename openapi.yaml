@@ -717,13 +717,19 @@ components:
           $ref: '#/components/schemas/Estimate'
         precision:
           $ref: '#/components/schemas/Estimate'
+        f1:
+          $ref: '#/components/schemas/Estimate'
+        accuracy:
+          $ref: '#/components/schemas/Estimate'
       required:
+      - accuracy
       - auc
       - averagePrecision
       - brierScore
       - calibrationSlope
       - eventRate
       - events
+      - f1
       - lowEvidence
       - meanRisk
       - outcome

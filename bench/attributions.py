@@ -33,7 +33,7 @@ from acsrisk.schemas.manifest import ONNX_FILE
 
 TRUTH_ORDERS = 400
 # Rows for each differing feature.
-BUDGETS = (3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64, 80, 96, 128, 192, 256)
+BUDGETS = (4, 6, 8, 12, 16, 20, 28, 40, 56, 80, 112, 160, 224)
 
 
 @dataclass
@@ -95,6 +95,19 @@ def measure(explain: Callable, cases: Iterable, truths: list[np.ndarray] | None)
     return Result(1000 * float(np.median(times)), float(np.median(errors)))
 
 
+def tuned(explain: Callable, games: list[Game], truths: list, ours: Result) -> tuple[Result, bool]:
+    """Its time at our error, interpolated between budgets; it is given up at six times our time."""
+    results = []
+    for budget in BUDGETS:
+        results.append(last := measure(partial(explain, budget=budget), games, truths))
+        if last.error <= ours.error:
+            errors, times = np.log([(r.error, r.milliseconds) for r in results[:-3:-1]]).T
+            return Result(np.exp(np.interp(np.log(ours.error), errors, times)), ours.error), True
+        if last.milliseconds > 6 * ours.milliseconds:
+            break
+    return results[-1], False
+
+
 def show(label: str, result: Result, ours: Result) -> None:
     error = f"{result.error:.1%}" if result.error else ""
     ratio = result.milliseconds / ours.milliseconds
@@ -126,12 +139,8 @@ def compare(name: str, data: Path, count: int, cohort_count: int, seed: int) -> 
     show("ours, typical reference", own, own)
     show("KernelExplainer, defaults", measure(shap_kernel, typical, truths), own)
     for label, explain in TUNABLE.items():
-        for budget in BUDGETS:
-            result = measure(partial(explain, budget=budget), typical, truths)
-            if result.error <= own.error or result.milliseconds > 10 * own.milliseconds:
-                break
-        reached = "tuned" if result.error <= own.error else "error not reached"
-        show(f"{label}, {reached} ({budget} rows a feature)", result, own)
+        result, reached = tuned(explain, typical, truths, own)
+        show(f"{label}, {'at our error' if reached else 'stopped short of it'}", result, own)
     if cohort_count:
         cohort = games(predictor.manifest.reference_patients)[:cohort_count]
         own = measure(partial(ours, reference="COHORT"), patients[:cohort_count], None)

@@ -167,8 +167,8 @@ async def overload(folder: Path) -> None:
                 and max(tally.milliseconds(0.99), live.milliseconds(1)) < 1000
                 and tally.rate > peak / 3,
                 f"{label}: {dict(tally.statuses)}, accepted p99 {tally.milliseconds(0.99):.0f} ms, "
-                f"slowest liveness {live.milliseconds(1):.0f} ms, {tally.rate:.0f} answers a second "
-                f"against a peak of {peak:.0f}",
+                f"slowest liveness {live.milliseconds(1):.0f} ms, {tally.rate:.0f} answers a "
+                f"second against a peak of {peak:.0f}",
             )
 
 
@@ -235,7 +235,7 @@ async def limits(folder: Path) -> None:
             met = statuses[0] == statuses[1] and 400 <= statuses[0] < 500 and slowest < 2
             report(
                 met,
-                f"{label}: {statuses[0]} sized, {statuses[1]} chunked, within {slowest * 1000:.0f} ms",
+                f"{label}: {statuses} sized and chunked, within {slowest * 1000:.0f} ms",
             )
         peak = Path(f"/proc/{worker.pid}/status").read_text().split("VmHWM:")[1].split()[0]
         alive = server.call(f"{PATH}/predictions", patient).status == 200 and worker.is_running()

@@ -9,10 +9,11 @@ import click
 from ..inference.devices import cpu_quota
 from ..schemas.errors import AcsriskError
 from .building import init, pack, train
+from .measuring import evaluate, score, validate
 from .serving import serve
 from .versions import promote, verify
 
-_TRAINING_MODULES = ("torch", "onnx", "joblib", "tqdm")
+_TRAINING_MODULES = ("torch", "onnx", "joblib", "matplotlib", "tqdm")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -21,7 +22,7 @@ def acsrisk() -> None:
     """Train, publish and serve cardiac-risk models."""
 
 
-for command in (serve, init, train, pack, verify, promote):
+for command in (serve, init, train, pack, evaluate, validate, score, verify, promote):
     acsrisk.add_command(command)
 
 

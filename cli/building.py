@@ -41,12 +41,13 @@ def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tu
 @click.argument("data", type=FILE)
 @click.option("--outcome", "outcomes", required=True, multiple=True, help="Its column. Repeatable.")
 @click.option("--name", help="The model's name. Default: the file's.")
-def init(data: Path, outcomes: tuple[str, ...], name: str | None) -> None:
+@click.option("--without", multiple=True, metavar="COLUMN", help="Leave this one out. Repeatable.")
+def init(data: Path, outcomes: tuple[str, ...], name: str | None, without: tuple[str, ...]) -> None:
     """Draft a spec for a CSV, TSV, xlsx or Parquet file, on standard output."""
     from ..tables.draft import draft_spec
     from ..tables.reader import read_table
 
-    spec, notes = draft_spec(read_table(data), outcomes, name or data.stem)
+    spec, notes = draft_spec(read_table(data), outcomes, name or data.stem, without)
     say(*notes)
     click.echo(spec.encode(), nl=False)
 

@@ -1,11 +1,18 @@
 """What the commands share."""
 
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from ..inference.devices import Device
+
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+device_option = click.option(
+    "--device", type=click.Choice(get_args(Device)), default="auto", envvar="ACSRISK_DEVICE"
+)
 
 
 def say(*lines: str) -> None:

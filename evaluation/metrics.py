@@ -1,6 +1,7 @@
 """Discrimination and calibration, with intervals from resampling patients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,30 +14,52 @@ from ..schemas.spec import Spec
 RESAMPLES = 200
 
 
+class Ranking:
+    """Scores sorted once, so that a resample is only a change of weights."""
+
+    def __init__(self, scores: np.ndarray) -> None:
+        self._rank = np.unique(-scores, return_inverse=True)[1]
+
+    def auc(self, events: np.ndarray, others: np.ndarray) -> float:
+        events_at, others_at = np.bincount(self._rank, events), np.bincount(self._rank, others)
+        return others_at @ (events_at.cumsum() - events_at / 2) / (events.sum() * others.sum())
+
+    def average_precision(self, events: np.ndarray, others: np.ndarray) -> float:
+        events_at, raised = (
+            np.bincount(self._rank, events),
+            np.bincount(self._rank, events + others),
+        )
+        return events_at @ (events_at.cumsum() / raised.cumsum().clip(1e-12)) / events.sum()
+
+
 class Scorer:
-    """One outcome's predictions, sorted once, so that a resample is only a change of weights."""
+    """One outcome's predictions, measured under any weights."""
 
     def __init__(self, risks: np.ndarray, labels: np.ndarray, threshold: float) -> None:
         self._risks, self._labels, self._flagged = risks, labels, risks >= threshold
-        self._rank = np.unique(-risks, return_inverse=True)[1]
+        self._ranking = Ranking(risks)
         bounded = risks.clip(1e-7, 1 - 1e-7)
         self._logits = np.log(bounded / (1 - bounded))
         self._design = np.column_stack([self._logits, np.ones(len(risks))])
 
-    def __call__(self, weights: np.ndarray) -> dict[str, float]:
+    def __call__(self, weights: np.ndarray) -> dict[str, Any]:
         events, others = weights * self._labels, weights * (1 - self._labels)
-        events_at, others_at = np.bincount(self._rank, events), np.bincount(self._rank, others)
-        found, raised = events_at.cumsum(), (events_at + others_at).cumsum()
         change, _ = logistic_regression(self._design, self._labels, weights, 1e-6, self._logits)
-        hits = events[self._flagged].sum()
+        hits, cleared, flagged = (
+            events @ self._flagged,
+            others @ ~self._flagged,
+            weights @ self._flagged,
+        )
         return {
-            "auc": others_at @ (found - events_at / 2) / (events.sum() * others.sum()),
-            "average_precision": events_at @ (found / raised.clip(1e-12)) / events.sum(),
+            "auc": self._ranking.auc(events, others),
+            "average_precision": self._ranking.average_precision(events, others),
             "brier_score": weights @ (self._risks - self._labels) ** 2 / weights.sum(),
             "calibration_slope": 1 + change[0],
             "sensitivity": hits / events.sum(),
-            "specificity": others[~self._flagged].sum() / others.sum(),
-            "precision": hits / max(weights[self._flagged].sum(), 1e-12),
+            "specificity": cleared / others.sum(),
+            "precision": hits / max(flagged, 1e-12),
+            "f1": 2 * hits / (flagged + events.sum()),
+            "accuracy": (hits + cleared) / weights.sum(),
         }
 
 
@@ -59,31 +82,53 @@ def thresholds_for(risks: np.ndarray, cohort: Cohort, spec: Spec) -> np.ndarray:
     )
 
 
+def estimates(
+    score: Callable[[np.ndarray], dict[str, float]], cohort: Cohort, outcome: int
+) -> dict[str, Estimate]:
+    """Each figure that `score` gives for row weights. Every call draws the same resamples."""
+    distinct, patients = np.unique(cohort.patients, return_inverse=True)
+    labels, weights = cohort.labels[:, outcome], cohort.weights[:, outcome]
+    rng, resampled = np.random.default_rng(0), []
+    while len(resampled) < RESAMPLES:
+        drawn = rng.integers(len(distinct), size=len(distinct))
+        again = weights * np.bincount(drawn, minlength=len(distinct))[patients]
+        if again @ labels and again @ (1 - labels):
+            resampled.append(score(again))
+    return {
+        name: Estimate(*_rounded(value, *np.quantile([r[name] for r in resampled], [0.025, 0.975])))
+        for name, value in score(weights).items()
+    }
+
+
+def score_all(
+    risks: np.ndarray, thresholds: np.ndarray, cohort: Cohort, outcome: int
+) -> dict[str, Estimate]:
+    """Means over repeats: `risks` is [repeats, rows], with a threshold for each."""
+    scorers = [
+        Scorer(own, cohort.labels[:, outcome], t) for own, t in zip(risks, thresholds, strict=True)
+    ]
+
+    def mean(weights: np.ndarray) -> dict[str, float]:
+        scores = [scorer(weights) for scorer in scorers]
+        return {name: sum(own[name] for own in scores) / len(scores) for name in scores[0]}
+
+    return estimates(mean, cohort, outcome)
+
+
 def measure(
     risks: np.ndarray, cohort: Cohort, outcomes: Sequence[Outcome], thresholds: np.ndarray
 ) -> tuple[OutcomeMetrics, ...]:
-    distinct, patients = np.unique(cohort.patients, return_inverse=True)
     measured = []
     for index, (outcome, events) in enumerate(zip(outcomes, cohort.events.tolist(), strict=True)):
         labels, weights = cohort.labels[:, index], cohort.weights[:, index]
-        score, rng = Scorer(risks[:, index], labels, thresholds[index]), np.random.default_rng(0)
-        resampled = []
-        while len(resampled) < RESAMPLES:
-            drawn = rng.integers(len(distinct), size=len(distinct))
-            again = weights * np.bincount(drawn, minlength=len(distinct))[patients]
-            if again @ labels and again @ (1 - labels):
-                resampled.append(score(again))
-        estimates = {
-            name: Estimate(
-                *_rounded(value, *np.quantile([r[name] for r in resampled], [0.025, 0.975]))
-            )
-            for name, value in score(weights).items()
-        }
-        rate, mean_risk = _rounded(np.average(labels, weights=weights), risks[:, index].mean())
-        known = len(np.unique(patients[weights > 0]))
+        found = score_all(risks[None, :, index], thresholds[[index]], cohort, index)
+        rate, mean_risk = _rounded(
+            *(np.average(v, weights=weights) for v in (labels, risks[:, index]))
+        )
+        known = len(np.unique(cohort.patients[weights > 0]))
         low_evidence = events < LOW_EVIDENCE_EVENTS
         measured.append(
-            OutcomeMetrics(outcome.name, known, events, low_evidence, rate, mean_risk, **estimates)
+            OutcomeMetrics(outcome.name, known, events, low_evidence, rate, mean_risk, **found)
         )
     return tuple(measured)
 

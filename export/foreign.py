@@ -17,6 +17,7 @@ from ..schemas.errors import AcsriskError
 from ..schemas.manifest import ONNX_FILE, TORCHSCRIPT_FILE
 from .adapters import Inputs, Outputs
 from .graphs import Risks
+from .onnx_parts import followed_by, joined, link, part
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 
@@ -107,56 +108,24 @@ class _Onnx:
 
     def _joined(self, outputs: Outputs | None) -> bytes:
         names = [f"input{index}" for index in range(len(self._taken))]
-        before = _part(torchscript.to_onnx(self._inputs, {"features": self._example}, names), "in/")
-        parts = [before, self._model]
-        if outputs:
-            examples = {"raw": torch.zeros(len(self._example), outputs.width)}
-            parts.append(
-                _part(torchscript.to_onnx(outputs, examples | {"features": self._example}), "out/")
-            )
-        opset = max(_opset(part) for part in parts)
-        before, foreign, *after = parts = [_at_opset(part, opset) for part in parts]
-
-        def cast(source: str, target: str, kind: int = TensorProto.FLOAT) -> onnx.NodeProto:
-            return helper.make_node("Cast", [source], [target], to=kind)
-
-        nodes = [cast("features", "in/features"), *before.graph.node]
+        features = {"features": self._example}
+        steps = [
+            link("features", "in/features"),
+            part(torchscript.to_onnx(self._inputs, features, names), "in/"),
+        ]
         for name, taken in zip(names, self._taken, strict=True):
-            nodes.append(cast(f"in/{name}", taken.name, taken.type.tensor_type.elem_type))
-        nodes += [*foreign.graph.node, cast(self._scores, "out/raw" if after else "risk")]
-        for part in after:
-            nodes += [cast("features", "out/features"), *part.graph.node, cast("out/risk", "risk")]
-        width = None if outputs is None else ["batch", 1 if outputs.two_classes else outputs.width]
-        graph = helper.make_graph(
-            nodes,
-            "acsrisk",
+            steps.append(link(f"in/{name}", taken.name, taken.type.tensor_type.elem_type))
+        shape = None if outputs is None else ["batch", 1 if outputs.two_classes else outputs.width]
+        model = joined(
+            [*steps, self._model, link(self._scores, "risk")],
             [
                 helper.make_tensor_value_info(
                     "features", TensorProto.FLOAT, ["batch", self._example.shape[1]]
                 )
             ],
-            [helper.make_tensor_value_info("risk", TensorProto.FLOAT, width)],
-            [tensor for part in parts for tensor in part.graph.initializer],
+            helper.make_tensor_value_info("risk", TensorProto.FLOAT, shape),
         )
-        others = {entry.domain: entry.version for entry in foreign.opset_import}
-        imports = [helper.make_opsetid(*entry) for entry in (others | {"": opset}).items()]
-        return helper.make_model(
-            graph,
-            opset_imports=imports,
-            functions=foreign.functions,
-            ir_version=max(before.ir_version, helper.find_min_ir_version_for(imports, True)),
-        ).SerializeToString()
-
-
-def _part(content: bytes, prefix: str) -> onnx.ModelProto:
-    return onnx.compose.add_prefix(onnx.load_from_string(content), prefix)
-
-
-def _opset(model: onnx.ModelProto) -> int:
-    return max((entry.version for entry in model.opset_import if not entry.domain), default=0)
-
-
-def _at_opset(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
-    if _opset(model) in (0, opset):
-        return model
-    return onnx.version_converter.convert_version(model, opset)
+        if outputs:
+            raw = {"raw": torch.zeros(len(self._example), outputs.width)}
+            model = followed_by(model, torchscript.to_onnx(outputs, raw | features))
+        return model.SerializeToString()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..evaluation.findings import Study
 from ..inference.engine import Engine
 from ..inference.torchscript import to_onnx, to_torchscript
 from ..models.calibration import RiskModel
@@ -31,6 +32,7 @@ class Candidate:
 
     manifest: Manifest
     weights: dict[str, bytes]
+    study: Study | None  # What its report is made from, if it was measured.
 
 
 class _SharedPass(nn.Module):

@@ -42,12 +42,11 @@ def build_manifest(
     # Evenly spaced by risk, so that a small sample's mean risk is the invented cohort's.
     ranks = (np.arange(_REFERENCE_PATIENTS) + 0.5) / _REFERENCE_PATIENTS * len(invented)
     by_risk = np.argsort(invented_risks.mean(axis=1), kind="stable")
-    quantiles = np.quantile(risks(rng.permutation(rows)[:5000]), QUANTILE_RANKS, axis=0).T
     manifest = Manifest(
         spec=spec,
         imputer=imputer,
         importances=_importances(risks, probed),
-        risk_quantiles=np.vectorize(lambda risk: float(f"{risk:.2g}"))(quantiles),
+        risk_quantiles=risk_quantiles(risks(rng.permutation(rows)[:5000])),
         example=invented[0],
         reference_patients=invented[by_risk[ranks.astype(int)]],
         check_patients=checks,
@@ -58,6 +57,11 @@ def build_manifest(
         **measured,
     )
     return dataclasses.replace(manifest, example=_example(manifest, invented[by_risk]))
+
+
+def risk_quantiles(risks: np.ndarray) -> np.ndarray:
+    quantiles = np.quantile(risks, QUANTILE_RANKS, axis=0).T
+    return np.vectorize(lambda risk: float(f"{risk:.2g}"))(quantiles)
 
 
 def _importances(risks: Risks, rows: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ def pack(
                 "torch extra, and TorchScript ends with torch 2.15."
             )
             manifest = dataclasses.replace(manifest, notes=(*manifest.notes, note))
-    return Candidate(manifest, files)
+    return Candidate(manifest, files, None)
 
 
 @contextmanager
@@ -165,7 +165,7 @@ def _calibration(
     if not held_out.any():
         if any(feature.randomised for feature in spec.features):
             raise AcsriskError("A randomised feature's effect needs rows marked as held out.")
-        unchanged = Calibration(np.ones(len(spec.outcomes)), np.zeros(len(spec.outcomes)), {})
+        unchanged = Calibration.identity(len(spec.outcomes), {})
         calibrator = Calibrator(unchanged, spec.features, spec.outcomes)
         risks = calibrated(calibrator, logits(cohort.rows), cohort.rows)
         if any(outcome.threshold is None for outcome in spec.outcomes):
@@ -181,7 +181,9 @@ def _calibration(
     cohort = cohort[held_out]
     cohort.check_enough_events(spec, "the held-out rows")
     scores = logits(cohort.rows)
-    risks = cross_calibrated(scores, cohort, assign_folds(cohort, spec.training.folds, rng), spec)
+    risks = cross_calibrated(
+        scores, cohort, assign_folds(cohort, spec.training.folds, rng), spec.features, spec.outcomes
+    )
     thresholds = thresholds_for(risks, cohort, spec)
     return calibrate(scores, cohort, spec.features), {
         "thresholds": thresholds,

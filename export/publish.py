@@ -29,11 +29,14 @@ def _write(file: Path, content: bytes) -> None:
         os.fsync(stream.fileno())
 
 
-def publish(manifest: Manifest, weights: Mapping[str, bytes], store: Path) -> Path:
+def publish(
+    manifest: Manifest, weights: Mapping[str, bytes], store: Path, reports: Mapping[str, bytes] = {}
+) -> Path:
     """Adds the next version of the model, and returns its folder."""
     checksums = {name: sha256(content) for name, content in weights.items()}
     files = {
         **weights,
+        **reports,
         MANIFEST_FILE: dump_manifest(dataclasses.replace(manifest, files=checksums)),
     }
     model = store / manifest.spec.name

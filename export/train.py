@@ -8,6 +8,8 @@ import torch
 from tqdm import tqdm
 
 from ..evaluation.cross_validation import cross_validate
+from ..evaluation.explanations import Explainer
+from ..evaluation.findings import Entry, Study
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..models.calibration import Calibrator, RiskModel, calibrate, cross_calibrated
 from ..models.training import fit, run, training_device
@@ -25,7 +27,7 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
         held_out = cross_validate(spec, cohort, bar.update)
         held_out.cohort.check_enough_events(spec, "the rows complete enough to use")
         # Trained as long as the folds were, so that their calibration fits its logits too.
-        epochs = median_high(held_out.epochs)
+        epochs = median_high(fold.best_epoch for fold in held_out.fits)
         final = fit(spec, cohort, settings.seed, epochs)
         bar.update()
 
@@ -33,7 +35,9 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     calibration = calibrate(held_out.logits, held_out.cohort, spec.features)
     calibrator = Calibrator(calibration, preparation.features, spec.outcomes)
     risks = partial(run, RiskModel(final.network, calibrator).eval())
-    held_out_risks = cross_calibrated(held_out.logits, held_out.cohort, held_out.folds, spec)
+    held_out_risks = cross_calibrated(
+        held_out.logits, held_out.cohort, held_out.folds, spec.features, spec.outcomes
+    )
     thresholds = thresholds_for(held_out_risks, held_out.cohort, spec)
     rows = preparation.draw(cohort.rows[preparation.usable(cohort.rows)], rng)
     if not final.network.tokenizer.token_features:
@@ -63,4 +67,16 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     )
     weights = export_weights(final.network, calibrator, manifest.check_patients)
     verify_weights(manifest, weights, risks, rows)
-    return Candidate(manifest, weights)
+    entry = Entry(spec.network.architecture, held_out_risks[None], thresholds[None], held_out.fits)
+    explainer = Explainer(risks, preparation.features, preparation.imputer, rows)
+    study = Study(
+        "Training report",
+        manifest.metrics_method,
+        spec,
+        held_out.cohort,
+        [entry],
+        explainer,
+        [0],
+        manifest.notes,
+    )
+    return Candidate(manifest, weights, study)

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..inference.bundle import Bundle
+from ..inference.bundle import Bundle, read_bundle
 from ..inference.catalogue import load_model, read_catalogue
 from ..inference.devices import Runtime
-from ..inference.store import next_version
+from ..inference.model import Model
+from ..inference.store import locate, next_version
 from ..schemas.cohort import Cohort
 from ..schemas.errors import AcsriskError
 from ..schemas.foreign import ForeignWeights
 from ..schemas.manifest import Manifest
 from ..schemas.spec import Spec, read_spec
 from ..tables.cohort import read_cohort
-from ..tables.columns import read_probabilities, read_yes_no
+from ..tables.columns import read_numbers, read_yes_no
+from ..tables.leaks import screen
 from ..tables.reader import read_table
 from .comparison import compare
 from .publish import check_writable, publish
@@ -36,15 +38,16 @@ def choose_spec(file: Path | None, like: str | None, store: Path) -> Spec:
         return read_spec(file)
     if file or not like:
         raise AcsriskError("Give either a spec or the name of a published model (--like).")
-    if not (store / like).is_dir():
-        raise AcsriskError(f"{store} has no model named {like}.")
-    return dataclasses.replace(load_model(store / like, Runtime("cpu")).predictor.spec, name=like)
+    return dataclasses.replace(
+        load_model(locate(store, like), Runtime("cpu")).predictor.spec, name=like
+    )
 
 
 def train_into(store: Path, spec: Spec, data: Path, hold: bool, say: Say) -> Path:
     check_writable(store, spec.name)
     spec = dataclasses.replace(spec, weights=None)
     cohort, notes = read_cohort(read_table(data), spec)
+    notes += screen(spec, cohort)
 
     from .train import train  # After the files are known to be good: torch is slow to import.
 
@@ -76,8 +79,8 @@ def pack_into(
         )
     spec, table = dataclasses.replace(spec, weights=layout), read_table(data)
     cohort, notes = read_cohort(table, spec, keep_unlabelled=True)
-    table = table.only(np.isin(table.lines, cohort.lines))
-    own = np.column_stack([read_probabilities(table, column) for column in layout.predictions])
+    table = table.at(cohort.lines)
+    own = np.column_stack([read_numbers(table, column, 0, 1) for column in layout.predictions])
     marked = (
         read_yes_no(table, layout.held_out) == 1 if layout.held_out else np.zeros(len(table), bool)
     )
@@ -87,10 +90,23 @@ def pack_into(
     return release(pack(weights, spec, cohort, own, marked, notes), store, spec, cohort, hold, say)
 
 
+def recalibrate_into(store: Path, model: Model, cohort: Cohort, hold: bool, say: Say) -> Path:
+    from .recalibration import recalibrate
+
+    check_writable(store, model.name)
+    bundle = read_bundle(locate(store, model.name, model.version))
+    spec = dataclasses.replace(bundle.manifest.spec, name=model.name)
+    bundle = dataclasses.replace(bundle, manifest=dataclasses.replace(bundle.manifest, spec=spec))
+    return release(recalibrate(bundle, model.predictor, cohort), store, spec, cohort, hold, say)
+
+
 def release(
     candidate: "Candidate", store: Path, spec: Spec, cohort: Cohort, hold: bool, say: Say
 ) -> Path:
     """Publishes, and says what that changes. Publishing is the last step that can fail."""
+    from ..evaluation.findings import findings
+    from ..evaluation.report import report_files
+
     manifest, runtime = dataclasses.replace(candidate.manifest, held=hold), Runtime("cpu")
     for line in [*manifest.notes, *_metrics_table(manifest)]:
         say(line)
@@ -100,7 +116,8 @@ def release(
     new = catalogue.suppose(version, Bundle(manifest, "", candidate.weights))
     for line in compare(old, new, spec, cohort) if old else []:
         say(line)
-    folder = publish(manifest, candidate.weights, store)
+    reports = report_files(findings(candidate.study)) if candidate.study else {}
+    folder = publish(manifest, candidate.weights, store, reports)
     say(catalogue.verdict(version))
     return folder
 

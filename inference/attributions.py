@@ -6,10 +6,24 @@ from ..schemas.encoder import Patient, nearest
 from ..schemas.errors import FieldIssue, Refusal, issue, quote
 from ..schemas.features import Feature
 from .changes import Change, Changer, apply_ratio
-from .coalitions import Game
+from .coalitions import Game, Solution
 from .predictor import Json, Predictor
 from .scenarios import describe
 from .shapley import solve
+
+
+def contributions(
+    predictor: Predictor, row: np.ndarray, references: np.ndarray, outcome: int
+) -> tuple[Solution, np.ndarray, np.ndarray]:
+    """The solution, and its contributions and standard errors over all the features."""
+
+    def value(rows: np.ndarray) -> np.ndarray:
+        return predictor.risks(rows)[:, outcome]
+
+    game = Game(value, row, references, predictor.encoder.is_categorical)
+    solution, (sizes, errors) = solve(game), np.zeros((2, len(row)))
+    sizes[game.players], errors[game.players] = solution.contributions, solution.standard_errors
+    return solution, sizes, errors
 
 
 def attributions(predictor: Predictor, request: Json) -> Json:
@@ -22,19 +36,9 @@ def attributions(predictor: Predictor, request: Json) -> Json:
         answer["scenario"] = describe(predictor, change)
     outcome = _outcome(predictor, request, change)
     kind, references = _references(predictor, request, answer)
-
-    def value(rows: np.ndarray) -> np.ndarray:
-        return predictor.risks(rows)[:, outcome]
-
-    game = Game(value, change.row, references, predictor.encoder.is_categorical)
-    solution = solve(game)
-    contributions, errors = np.zeros((2, len(spec.features)))
-    contributions[game.players], errors[game.players] = (
-        solution.contributions,
-        solution.standard_errors,
-    )
+    solution, sizes, errors = contributions(predictor, change.row, references, outcome)
     lines: list[Json] = [
-        _line(feature.name, "FEATURE", contributions.item(index), errors.item(index))
+        _line(feature.name, "FEATURE", sizes.item(index), errors.item(index))
         | {"imputed": index in patient.imputed}
         | feature.typed(change.row[index])
         | _reference_value(feature, references[:, index])

@@ -9,6 +9,7 @@ from ..schemas.manifest import (
     TORCHSCRIPT_FILE,
     BundleError,
     Manifest,
+    PassingFault,
     load_manifest,
     sha256,
 )
@@ -44,4 +45,4 @@ def _read(file: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise BundleError(f"Cannot read {file.name}: {error.strerror}.") from error
+        raise PassingFault(f"Cannot read {file.name}: {error.strerror}.") from error

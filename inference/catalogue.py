@@ -7,16 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from ..schemas.errors import AcsriskError
-from ..schemas.manifest import BundleError
+from ..schemas.manifest import BundleError, PassingFault
 from ..schemas.requests import Limits
 from .bundle import Bundle, read_bundle
 from .devices import Runtime
-from .engine import NoRoom
 from .model import Model
 from .store import Promotion, is_version, read_promotion, version_folders
 from .succession import Contract, default_version, why_not_default
 
-_GPU_RETRY_SECONDS = 30
+_RETRY_SECONDS = 30
 _OVERWRITTEN = (
     "Its files were overwritten in place, and what was loaded still serves. "
     "Publish new weights as a new version."
@@ -33,6 +32,11 @@ class Version:
     has_run: bool = False
     retry_at: float | None = None
     overwritten: bool = False
+
+    def fail(self, error: BundleError) -> None:
+        self.fault = str(error)
+        if isinstance(error, PassingFault):
+            self.retry_at = time.monotonic() + _RETRY_SECONDS
 
     @property
     def is_due(self) -> bool:
@@ -70,7 +74,8 @@ class Catalogue:
             bundle = read_bundle(self.folder / str(version))
             found = Version(Contract.of(bundle.manifest), _content(bundle))
         except BundleError as error:
-            found = Version(fault=str(error))
+            found = Version()
+            found.fail(error)
         if version in self.loaded and found.content[:1] != known.content[:1]:
             if not known.overwritten:
                 self._on_fault(version, _OVERWRITTEN)
@@ -98,25 +103,22 @@ class Catalogue:
 
     def open(self, version: int) -> Model | None:
         """The version, loaded; None if it has a fault."""
+        if self.versions[version].is_due:
+            self.inspect(version)
         known = self.versions[version]
-        if known.is_due:
-            known.fault = known.retry_at = None
-        if version not in self.loaded and not known.fault:
-            try:
-                bundle = read_bundle(self.folder / str(version))
-                if _content(bundle) != known.content:
-                    raise BundleError("Its files changed while it was loading.")
-            except BundleError as error:
-                known.content, known.fault = (), str(error)  # Inspected again once it settles.
-                return None
-            try:
-                self.loaded[version] = self._load(bundle, self.folder.name, version)
-                known.has_run = True
-            except BundleError as error:
-                known.fault = str(error)
-                if isinstance(error, NoRoom):
-                    known.retry_at = time.monotonic() + _GPU_RETRY_SECONDS
-                self._on_fault(version, known.fault)
+        if version in self.loaded or known.fault:
+            return self.loaded.get(version)
+        try:
+            bundle = read_bundle(self.folder / str(version))
+            if _content(bundle) != known.content:  # Changed since it was inspected.
+                self.inspect(version)
+                return self.open(version)
+            self.loaded[version] = self._load(bundle, self.folder.name, version)
+            known.has_run = True
+        except BundleError as error:
+            known.fail(error)
+            known.content = ()  # So that any change to its files earns it another try.
+            self._on_fault(version, str(error))
         return self.loaded.get(version)
 
     def runs(self, version: int) -> bool:

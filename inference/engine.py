@@ -14,6 +14,7 @@ from ..schemas.manifest import (
     TORCHSCRIPT_FILE,
     BundleError,
     Manifest,
+    PassingFault,
 )
 from .devices import DeviceError, Runtime, gpu_memory
 
@@ -30,10 +31,6 @@ class EngineError(AcsriskError):
     def __init__(self, message: str, fatal: bool = False) -> None:
         super().__init__(message)
         self.fatal = fatal  # The process's CUDA context cannot be trusted again.
-
-
-class NoRoom(BundleError):
-    """Sound weights that the GPU cannot hold just now."""
 
 
 class Graph(Protocol):
@@ -66,7 +63,9 @@ class Engine:
         except (DeviceError, BundleError):
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.
-            kind = NoRoom if device == "cuda" and "memory" in str(error).lower() else BundleError
+            kind = (
+                PassingFault if device == "cuda" and "memory" in str(error).lower() else BundleError
+            )
             raise kind(f"{file} does not run: {gist(error)}") from error
         gap = max(np.abs(together - expected).max(), np.abs(alone - expected[:1]).max())
         if gap > RISK_TOLERANCE:
@@ -91,7 +90,7 @@ class Engine:
                 risks[chunk] = self._call(rows[chunk])
         elif len(rows) == 1:
             risks[:] = self._call(rows, rows, np.zeros(1, np.int64))
-        else:
+        elif len(rows):
             self._run_sharing_passes(rows, risks)
         if not ((risks >= 0) & (risks <= 1)).all():
             raise EngineError("The weights gave a risk that is not a probability.")
@@ -145,7 +144,7 @@ def open_engine(manifest: Manifest, weights: Mapping[str, bytes], runtime: Runti
     if memory:
         needed = 3 * max(map(len, weights.values())) + 2 * _CHUNK_BYTES["cuda"]
         if (free := memory.total - memory.used) < needed:
-            raise NoRoom(
+            raise PassingFault(
                 f"It needs about {needed >> 20} MiB on the GPU; {free >> 20} MiB are free."
             )
     if memory or runtime.device == "cuda":

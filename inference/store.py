@@ -50,3 +50,17 @@ def next_version(model: Path) -> int:
     """Above every version present, and any that a promotion passed over."""
     promotion = read_promotion(model)
     return max([promotion.newest if promotion else 0, *version_folders(model)]) + 1
+
+
+def locate(store: Path, name: str, version: int | None = None) -> Path:
+    """A model's folder, or that of one of its versions."""
+    models = model_folders(store) if store.is_dir() else {}
+    if name not in models:
+        raise AcsriskError(
+            f"{store} has no model named {name}; it has: {', '.join(models) or 'none'}."
+        )
+    versions = version_folders(models[name])
+    if version is not None and version not in versions:
+        known = ", ".join(map(str, versions)) or "none"
+        raise AcsriskError(f"{name} has no version {version}; it has: {known}.")
+    return models[name] if version is None else versions[version]

@@ -1,7 +1,8 @@
 """From logits to calibrated, ordered risks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,6 @@ from ..schemas.errors import AcsriskError
 from ..schemas.features import Feature
 from ..schemas.manifest import ArmEffects
 from ..schemas.outcomes import Outcome, implications, simple_parts
-from ..schemas.spec import Spec
 from .tokenizer import constant
 
 LOW_EVIDENCE_EVENTS = 100
@@ -38,7 +38,7 @@ def logistic_regression(
         step = np.linalg.solve(information, design.T @ scores - prior @ coefficients)
         # Newton's step overshoots when it moves any logit far.
         coefficients += step / max(1.0, np.abs(design @ step).max() / 4)
-        if np.abs(step).max() < 1e-7:
+        if np.abs(step).max() < 1e-5:
             break
     return coefficients, np.linalg.inv(information)
 
@@ -49,29 +49,37 @@ class Calibration:
     intercepts: np.ndarray
     arm_effects: dict[str, ArmEffects]
 
+    @classmethod
+    def identity(cls, outcomes: int, arm_effects: dict[str, ArmEffects]) -> "Calibration":
+        return cls(np.ones(outcomes), np.zeros(outcomes), arm_effects)
 
-def calibrate(logits: np.ndarray, cohort: Cohort, features: Sequence[Feature]) -> Calibration:
-    """Fits each outcome's slope, intercept and randomised arms' terms to held-out logits."""
-    outcomes = logits.shape[1]
-    arms = {
-        f.name: _arm_flags(f, cohort.rows[:, i]) for i, f in enumerate(features) if f.randomised
-    }
+
+def calibrate(
+    logits: np.ndarray,
+    cohort: Cohort,
+    features: Sequence[Feature],
+    known_arms: dict[str, ArmEffects] | None = None,
+) -> Calibration:
+    """Fits each outcome's slope, intercept and, unless known, arms' terms to held-out logits."""
+    outcomes, arms, known = logits.shape[1], {}, np.zeros_like(logits)
+    for feature, values in zip(features, cohort.rows.T, strict=False):
+        if known_arms and feature.randomised:
+            known += known_arms[feature.name].log_odds.T[values.astype(int)]
+        elif feature.randomised:
+            arms[feature.name] = _arm_flags(feature, values)
     terms = np.column_stack([np.ones(len(cohort)), *arms.values()])
-    slopes = np.array([_slope(logits, cohort, terms, [outcome]) for outcome in range(outcomes)])
+    slope = partial(_slope, logits, known, cohort, terms)
+    slopes = np.array([slope([outcome]) for outcome in range(outcomes)])
     if (low_evidence := cohort.events < LOW_EVIDENCE_EVENTS).any():
-        slopes[low_evidence] = _slope(logits, cohort, terms, list(range(outcomes)))
+        slopes[low_evidence] = slope(list(range(outcomes)))
+    by_outcome = zip(cohort.labels.T, cohort.weights.T, (logits * slopes + known).T, strict=True)
     coefficients, covariances = zip(
-        *(
-            logistic_regression(terms, labels, weights, _TERM_PRECISION, offset)
-            for labels, weights, offset in zip(
-                cohort.labels.T, cohort.weights.T, (logits * slopes).T, strict=True
-            )
-        ),
+        *(logistic_regression(terms, y, w, _TERM_PRECISION, offset) for y, w, offset in by_outcome),
         strict=True,
     )
     coefficients = np.array(coefficients)
     covariances = np.array(covariances) * _design_effects(cohort)[:, None, None]
-    effects, start = {}, 1
+    effects, start = dict(known_arms or {}), 1
     for name, flags in arms.items():
         own = slice(start, start := start + flags.shape[1])
         effects[name] = ArmEffects(
@@ -96,13 +104,17 @@ def _design_effects(cohort: Cohort) -> np.ndarray:
     return (totals**2).sum(axis=1) / totals.sum(axis=1)
 
 
-def _slope(logits: np.ndarray, cohort: Cohort, terms: np.ndarray, outcomes: list[int]) -> float:
+def _slope(
+    logits: np.ndarray, known: np.ndarray, cohort: Cohort, terms: np.ndarray, outcomes: list[int]
+) -> float:
     """One slope for these outcomes together, each with its own intercept and arm terms."""
     stacked = logits[:, outcomes].T.ravel()
     design = np.column_stack([stacked, np.kron(np.eye(len(outcomes)), terms)])
     precision = np.append(_SLOPE_PRECISION, np.full(design.shape[1] - 1, _TERM_PRECISION))
     labels, weights = cohort.labels[:, outcomes].T.ravel(), cohort.weights[:, outcomes].T.ravel()
-    change, _ = logistic_regression(design, labels, weights, precision, offset=stacked)
+    change, _ = logistic_regression(
+        design, labels, weights, precision, stacked + known[:, outcomes].T.ravel()
+    )
     return max(1 + change[0], _MIN_SLOPE)
 
 
@@ -129,11 +141,14 @@ class Calibrator(nn.Module):
             [[row in parts for parts in simple_parts(outcomes)] for row in range(len(outcomes))]
         )
 
+    def arm_logits(self, features: Tensor) -> Tensor:
+        arms = features.index_select(1, self.arm_columns).long() + self.arm_offsets
+        return self.arm_terms[arms].sum(1)
+
     def forward(self, logits: Tensor, features: Tensor) -> Tensor:
         logits = logits * self.slopes + self.intercepts
         if self.has_arms:
-            arms = features.index_select(1, self.arm_columns).long() + self.arm_offsets
-            logits = logits + self.arm_terms[arms].sum(1)
+            logits = logits + self.arm_logits(features)
         # Not sigmoid(): ONNX Runtime approximates it, coarsely for small risks.
         risk = 1 / (1 + (-logits.clamp(-15, 15)).exp())
         if not self.is_ordered:
@@ -154,19 +169,26 @@ class RiskModel(nn.Module):
         return self.calibrator(self.network(features), features)
 
 
-def calibrated(calibrator: Calibrator, logits: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def calibrated(
+    calibrator: Callable[[Tensor, Tensor], Tensor], logits: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     inputs = (torch.as_tensor(array, dtype=torch.float32) for array in (logits, rows))
     return calibrator(*inputs).double().numpy()
 
 
 def cross_calibrated(
-    logits: np.ndarray, cohort: Cohort, folds: np.ndarray, spec: Spec
+    logits: np.ndarray,
+    cohort: Cohort,
+    folds: np.ndarray,
+    features: Sequence[Feature],
+    outcomes: Sequence[Outcome],
+    known_arms: dict[str, ArmEffects] | None = None,
 ) -> np.ndarray:
     """Each fold calibrated on the others, or the measured slope would be 1 by construction."""
     risks = np.empty_like(logits)
     for fold in np.unique(folds):
         own = folds == fold
-        calibration = calibrate(logits[~own], cohort[~own], spec.features)
-        calibrator = Calibrator(calibration, spec.features, spec.outcomes)
+        calibration = calibrate(logits[~own], cohort[~own], features, known_arms)
+        calibrator = Calibrator(calibration, features, outcomes)
         risks[own] = calibrated(calibrator, logits[own], cohort.rows[own])
     return risks

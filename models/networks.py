@@ -81,6 +81,13 @@ class Network(nn.Module):
         """The features that the transformer sees, when there are numeric ones it does not."""
         return self.tokenizer.token_features if self.from_numbers and self.blocks else []
 
+    def edge_shares(self) -> np.ndarray:
+        """[tokens, tokens]: the share of heads and layers with each edge. Empty with no graph."""
+        barriers = [graph.barrier for graph in self.modules() if isinstance(graph, FixedGraph)]
+        if not barriers:
+            return np.empty(0)
+        return (torch.stack(barriers) == 0).flatten(0, -3).double().mean(0).numpy()
+
     def context(self, features: Tensor) -> Tensor:
         """The transformer's contribution to the head: [batch, head width]."""
         assert self.from_tokens is not None

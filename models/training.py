@@ -2,7 +2,9 @@
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,8 +21,18 @@ from .splits import assign_folds
 _VALIDATION_FOLDS = 5
 _PREDICTION_ROWS = 256
 _AVERAGED_EPOCHS = 2
+_REDRAW_FADES_FROM_ROWS = 4000
 # Narrower networks gain little from threads, and on a busy machine run twenty times slower.
 _THREADS_FROM_WIDTH = 64
+
+
+class Split(NamedTuple):
+    preparation: Preparation
+    training: Cohort
+    validation: Cohort
+    # Both parts' kept features, filled.
+    rows: np.ndarray
+    validation_rows: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class Fit:
     preparation: Preparation
     network: Network
     epochs: int  # How many the kept weights were trained for.
-    validation_losses: list[float]  # After each epoch, when stopping early.
+    losses: list[tuple[float, float]]  # Training and validation, each epoch, when stopping early.
 
 
 def training_device() -> torch.device:
@@ -43,28 +55,40 @@ def run(module: nn.Module, rows: np.ndarray) -> np.ndarray:
         return torch.cat([module(chunk.to(device)).cpu() for chunk in chunks]).double().numpy()
 
 
-def fit(
+def split_cohort(
     spec: Spec,
     cohort: Cohort,
     seed: int,
-    epochs: int | None = None,
-) -> Fit:
-    """Trains on all of `cohort` for `epochs`, or else stops early on a fifth of its patients."""
-    settings, device = spec.training, training_device()
+    validate: bool = True,
+    refill: Callable[[Preparation, np.ndarray], Preparation] | None = None,
+) -> Split:
+    """Prepares `cohort`, and holds a fifth of its patients out. `refill` swaps the imputer."""
     rng = np.random.default_rng(seed)
-    if spec.network.width < _THREADS_FROM_WIDTH:
-        torch.set_num_threads(1)
-    torch.manual_seed(seed)
     preparation = prepare(spec, cohort.rows, rng)
     cohort = cohort[preparation.usable(cohort.rows)]
-    held_out = assign_folds(cohort, _VALIDATION_FOLDS, rng) == (-1 if epochs else 0)
+    held_out = (assign_folds(cohort, _VALIDATION_FOLDS, rng) == 0) & validate
     training, validation = cohort[~held_out], cohort[held_out]
-    validation_rows = preparation.draw(validation.rows, rng)
+    preparation = refill(preparation, training.rows) if refill else preparation
+    filled = (preparation.draw(part.rows, rng) for part in (training, validation))
+    return Split(preparation, training, validation, *filled)
+
+
+def fit(spec: Spec, cohort: Cohort, seed: int, epochs: int | None = None) -> Fit:
+    """Trains on all of `cohort` for `epochs`, or else stops early on a fifth of its patients."""
+    return fit_split(spec, split_cohort(spec, cohort, seed, validate=not epochs), seed, epochs)
+
+
+def fit_split(spec: Spec, split: Split, seed: int, epochs: int | None = None) -> Fit:
+    settings, device = spec.training, training_device()
+    preparation, training, validation, rows, validation_rows = split
+    rng = np.random.default_rng([seed, 1])
+    torch.manual_seed(seed)
+    if spec.network.width < _THREADS_FROM_WIDTH:
+        torch.set_num_threads(1)
 
     def on_device(array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=device)
 
-    rows = preparation.draw(training.rows, rng)
     distributions = preparation.imputer.distributions
     network = Network(preparation.features, distributions, rows, len(spec.outcomes), spec.network)
     loss = _Loss(training, weighted=settings.loss == "weighted")
@@ -81,13 +105,19 @@ def fit(
     averaged = copy.deepcopy(network)
     pull = min(1, 1 / (_AVERAGED_EPOCHS * steps)) if settings.weight_averaging else 1
     labels, weights = on_device(training.labels), on_device(training.weights)
-    losses: list[float] = []
+    losses: list[tuple[float, float]] = []
+    redraw = settings.redraw * min(1, _REDRAW_FADES_FROM_ROWS / len(training))
     best_loss, best = math.inf, Fit(preparation, averaged, 0, losses)
     for epoch in range(1, (epochs or settings.epochs) + 1):
-        inputs = on_device(preparation.draw(training.rows, rng))
+        # Hiding values that were measured, and drawing them like gaps, curbs overfitting.
+        hidden = rng.random(training.rows.shape) < redraw
+        inputs = on_device(preparation.draw(np.where(hidden, np.nan, training.rows), rng))
+        total = 0
         for step, batch in enumerate(torch.randperm(len(training)).tensor_split(steps), start=1):
             optimiser.zero_grad()
-            loss(network(inputs[batch]), labels[batch], weights[batch]).backward()
+            batch_loss = loss(network(inputs[batch]), labels[batch], weights[batch])
+            batch_loss.backward()
+            total = total + batch_loss.detach()
             optimiser.step()
             _average(averaged, network, max(pull, 1 / ((epoch - 1) * steps + step)))
         averaged.eval()
@@ -95,9 +125,12 @@ def fit(
             best = Fit(preparation, averaged, epoch, losses)
             continue
         scored = (run(averaged, validation_rows), validation.labels, validation.weights)
-        losses.append(loss(*map(on_device, scored)).item())
-        if losses[-1] < best_loss:
-            best_loss, best = losses[-1], Fit(preparation, copy.deepcopy(averaged), epoch, losses)
+        losses.append((float(total) / steps, loss(*map(on_device, scored)).item()))
+        if losses[-1][1] < best_loss:
+            best_loss, best = (
+                losses[-1][1],
+                Fit(preparation, copy.deepcopy(averaged), epoch, losses),
+            )
         elif epoch - best.epochs >= settings.patience:
             break
     if not best.epochs or not all(p.isfinite().all() for p in best.network.parameters()):

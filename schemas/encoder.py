@@ -179,6 +179,22 @@ class Encoder:
         )
         return [*errors, issue("features", "TOO_MUCH_MISSING", message)]
 
+    def refusals(self, rows: np.ndarray) -> dict[int, str]:
+        """Row -> its `shortfall` in words, for the unfilled rows that have one."""
+        missing = np.isnan(rows)
+        suspect = missing[:, [feature.required for feature in self.features]].any(axis=1)
+        suspect |= missing.mean(axis=1) > MAX_MISSING_FEATURES
+        suspect |= missing @ self._importances > MAX_MISSING_IMPORTANCE - 1e-9
+        found = {
+            row: self.shortfall(np.flatnonzero(missing[row]).tolist())
+            for row in np.flatnonzero(suspect).tolist()
+        }
+        return {
+            row: " ".join(f"{e['field'].removeprefix('features.')}: {e['message']}" for e in errors)
+            for row, errors in found.items()
+            if errors
+        }
+
     def unfamiliar(self, rows: np.ndarray) -> np.ndarray:
         """Boolean [rows, features]: valid values that training saw rarely or never."""
         categories = np.where(self.is_categorical, rows, 0).astype(np.intp)

@@ -36,6 +36,8 @@ class Feature:
     modifiable: bool = False
     better: str | None = None
     carry_forward_days: Count | None = None
+    # Its owner vouches that it is known in time, however well it predicts.
+    trusted: bool = False
 
     @staticmethod
     def expand(raw: dict[str, Any]) -> dict[str, Any]:

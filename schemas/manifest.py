@@ -27,6 +27,10 @@ class BundleError(AcsriskError):
     """A bundle that must not serve."""
 
 
+class PassingFault(BundleError):
+    """One that may be sound, but cannot be read, or fitted on the GPU, just now."""
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A figure with its 95% interval."""
@@ -51,6 +55,8 @@ class OutcomeMetrics:
     sensitivity: Estimate
     specificity: Estimate
     precision: Estimate
+    f1: Estimate
+    accuracy: Estimate
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class TrainingSettings:
     learning_rate: Positive = 2e-3
     weight_decay: NotNegative = 0.3
     weight_averaging: bool = True
+    redraw: Dropout = 0.2
     pretrain_epochs: Count = 5
     loss: Literal["plain", "weighted"] = "plain"
     imputation: Literal["mice", "median"] = "mice"
@@ -66,7 +67,7 @@ _PAPER_NETWORK = {
     "scaling": "standard",
     "linear_skip": False,
 }
-_PAPER_TRAINING = {"epochs": 200, "patience": 16, "weight_averaging": False}
+_PAPER_TRAINING = {"epochs": 200, "patience": 16, "weight_averaging": False, "redraw": 0}
 _GATED_PAPER = {
     "network": _PAPER_NETWORK
     | {"width": 128, "blocks": 6, "feed_forward_factor": 4, "head_width": 128},

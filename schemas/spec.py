@@ -29,6 +29,8 @@ class CohortColumns:
     date_format: str | None = None
     # Rows that are empty in any of these columns are not part of the cohort.
     only_with: tuple[str, ...] = ()
+    # Features by which reports break results down. Default: age and sex.
+    subgroups: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.visit_date and not self.patient_id:
@@ -62,6 +64,8 @@ class Spec:
         simple_parts(self.outcomes)
         self._check_no_outcome_is_an_input()
         self._check_interventions()
+        if unknown := set(self.data.subgroups) - {feature.name for feature in self.features}:
+            raise ValueError(f"data.subgroups names {min(unknown)}, which is not a feature.")
         if self.weights:
             self.weights.check_against(self.features, self.outcomes)
 
@@ -69,7 +73,8 @@ class Spec:
         """This spec with other features and fewer interventions."""
         names = {item.name for item in (*features, *offers)}
         offers = [replace(o, excludes=tuple(n for n in o.excludes if n in names)) for o in offers]
-        return replace(self, features=tuple(features), interventions=tuple(offers))
+        data = replace(self.data, subgroups=tuple(n for n in self.data.subgroups if n in names))
+        return replace(self, features=tuple(features), interventions=tuple(offers), data=data)
 
     def _check_no_outcome_is_an_input(self) -> None:
         answers = {code_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}

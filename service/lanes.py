@@ -11,6 +11,8 @@ from .problems import Problem, unavailable
 # What the worker adds to a request's WSGI environment: how long it queued there, and a function
 # that lets the next request start.
 QUEUED_SECONDS, STEP_ASIDE = "acsrisk.queued_seconds", "acsrisk.step_aside"
+# One screen sends a few requests at once. However slow the model, that is not overload.
+SHORT_QUEUE, _SHORT_QUEUE_SECONDS = 4, 10
 
 
 def overloaded() -> Problem:
@@ -27,7 +29,7 @@ class Lane:
     def __init__(self, max_wait: float) -> None:
         self.max_wait = max_wait
         self._lock = threading.Lock()
-        self.is_busy = False
+        self._busy = False
         self._waiting: deque[threading.Lock] = deque()
 
     @property
@@ -46,16 +48,18 @@ class Lane:
                 if self._waiting:
                     self._waiting.popleft().release()
                 else:
-                    self.is_busy = False
+                    self._busy = False
 
     def _enter(self, patience: float) -> bool:
         with self._lock:
-            if not self.is_busy:
-                self.is_busy = True
+            if not self._busy:
+                self._busy = True
                 return True
             ticket = threading.Lock()
             ticket.acquire()
             self._waiting.append(ticket)
+            if len(self._waiting) <= SHORT_QUEUE:
+                patience = max(patience, _SHORT_QUEUE_SECONDS)
         if ticket.acquire(timeout=patience):
             return True
         with self._lock:

@@ -39,7 +39,7 @@ class Settings:
     max_scenarios: int = _setting(Limits.max_scenarios, "Scenarios in a request.")
     max_grid_points: int = _setting(Limits.max_grid_points, "Points in a dependence grid.")
     max_visits: int = _setting(Limits.max_visits, "Earlier visits of a patient.")
-    max_wait_seconds: float = _setting(0.5, "A request that would queue longer gets 503.", 0)
+    max_wait_seconds: float = _setting(0.5, "After this long in a long queue: 503.", 0)
     max_batch_wait_seconds: float = _setting(10.0, "The same for a batch.", least=0)
     max_connections: int = _setting(2000, "Open connections for each worker.")
     header_seconds: float = _setting(10.0, "Time allowed to send a request's headers.", 0.1)

@@ -144,6 +144,8 @@ class OutcomeMetrics(Schema):
     sensitivity = one(Estimate)
     specificity = one(Estimate)
     precision = one(Estimate)
+    f1 = one(Estimate)
+    accuracy = one(Estimate)
 
 
 class ModelCard(Answer):

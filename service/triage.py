@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import problems
-from .lanes import Lane, overloaded
+from .lanes import SHORT_QUEUE, Lane, overloaded
 from .metrics import Metrics
 from .routes import MODELS
 
@@ -67,11 +67,7 @@ class Triage:
     def shed(self, now: float) -> Iterator[tuple[Any, bool]]:
         """Refuses the overdue. Yields each one's connection, and whether it can be used again."""
         for lane, queue in self._queues.items():
-            while (
-                queue
-                and now - queue[0].since > lane.max_wait
-                and (lane.is_busy or queue[0] is not queue[-1])
-            ):
+            while len(queue) > SHORT_QUEUE and now - queue[0].since > lane.max_wait:
                 waiting = queue.popleft()
                 reusable = _refuse(waiting.conn)
                 if reusable is None:

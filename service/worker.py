@@ -42,7 +42,7 @@ class _Connection(TConn):
         if self.cfg.is_ssl:
             self.step_aside()  # For the handshake.
         super().init()
-        reader: Any = self.parser.unreader  # pyright: ignore[reportOptionalMemberAccess]
+        reader: Any = self.parser.unreader  # pyright: ignore
         receive, arrivals = reader.chunk, select.poll()
         arrivals.register(self.sock, select.POLLIN)
 
@@ -81,7 +81,7 @@ class Worker(ThreadWorker):
             environ[STEP_ASIDE], environ[QUEUED_SECONDS] = conn.step_aside, conn.queued_seconds
             return application(environ, start_response)
 
-        self.wsgi = with_admission
+        self.wsgi = with_admission  # pyright: ignore[reportAttributeAccessIssue]
 
     @classmethod
     def check_config(cls, cfg: Any, log: Any) -> None:

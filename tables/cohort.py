@@ -1,40 +1,60 @@
 """A labelled table as a cohort: earlier visits carried forward, censoring accounted for."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..schemas.cohort import Cohort
-from ..schemas.errors import AcsriskError, BadValue
+from ..schemas.errors import AcsriskError
 from ..schemas.features import Feature
 from ..schemas.outcomes import Outcome, simple_parts
 from ..schemas.spec import Spec
-from ..schemas.values import BLANKS, to_number
-from .columns import is_blank, read_column, read_days, read_feature, read_patients, read_yes_no
-from .reader import Table
+from .columns import (
+    as_found,
+    is_blank,
+    read_days,
+    read_feature,
+    read_numbers,
+    read_patients,
+    read_yes_no,
+)
+from .table import Table
 
 _MAX_CENSORING_WEIGHT = 20
 
 
 def read_cohort(
-    table: Table, spec: Spec, keep_unlabelled: bool = False
+    table: Table, spec: Spec, keep_unlabelled: bool = False, published: bool = False
 ) -> tuple[Cohort, list[str]]:
-    """The cohort, and a note for each kind of row left out."""
-    notes = []
-    for name in spec.data.only_with:
+    """The cohort, and a note for each kind of row left out.
+
+    For a `published` spec the file is someone else's: it may use the features' own names, and
+    lack some of the columns.
+    """
+    notes, data = [], spec.data
+
+    def applies(column: str | None) -> bool:
+        return column is not None and (not published or table.has(column))
+
+    for name in filter(applies, data.only_with):
         blank = is_blank(table, name)
         if blank.all():
             raise AcsriskError(f"{table.path} has no row with a value for {name} (only_with).")
         if blank.any():
             notes.append(f"Left out {blank.sum()} rows with no {name}.")
             table = table.only(~blank)
-    rows = np.column_stack([read_feature(table, feature) for feature in spec.features])
-    patient_id = spec.data.patient_id
-    patients = read_patients(table, patient_id) if patient_id else np.arange(len(table))
-    if spec.data.visit_date:
-        days = read_days(table, spec.data.visit_date, spec.data.date_format)
+    found = [as_found(table, feature) if published else feature for feature in spec.features]
+    if absent := [f.name for f, own in zip(spec.features, found, strict=True) if not own]:
+        notes.append(f"The file has no column for {', '.join(absent)}: taken as not measured.")
+    rows = np.column_stack(
+        [read_feature(table, f) if f else np.full(len(table), np.nan) for f in found]
+    )
+    patients = np.arange(len(table))
+    if data.patient_id and applies(data.patient_id):
+        patients = read_patients(table, data.patient_id)
+    if data.visit_date and applies(data.visit_date):
+        days = read_days(table, data.visit_date, data.date_format)
         rows = carry_forward(rows, spec.features, patients, days)
     cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients, table.lines)
     labelled = cohort.weights.any(axis=1) | keep_unlabelled
@@ -79,15 +99,7 @@ def _read_simple(table: Table, column: str, outcome: Outcome) -> tuple[np.ndarra
     event = read_yes_no(table, column, outcome.event_codes, outcome.no_event_codes, outcome.missing)
     if outcome.time_column is None or outcome.horizon is None:
         return event == 1, ~np.isnan(event)
-    return by_horizon(event, read_column(table, outcome.time_column, _duration), outcome.horizon)
-
-
-def _duration(text: str) -> float:
-    if text.casefold() in BLANKS:
-        return math.nan
-    if (duration := to_number(text)) < 0:
-        raise BadValue("OUT_OF_RANGE", "A follow-up time cannot be negative.")
-    return duration
+    return by_horizon(event, read_numbers(table, outcome.time_column, least=0), outcome.horizon)
 
 
 def by_horizon(

@@ -2,28 +2,55 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from ..schemas.errors import AcsriskError, BadValue, quote, shorten
+from ..schemas.errors import BadValue, quote, shorten
 from ..schemas.features import Feature
 from ..schemas.values import BLANKS, NO, YES, code_key, to_number
-from .reader import Table
+from .table import Table
 
 
 def read_column(table: Table, name: str, read: Callable[[str], float]) -> np.ndarray:
-    """`read` applied to each cell. The first cell that it refuses stops the work, by its line."""
+    """`read` applied to each cell. One that it refuses is complained of, and is NaN."""
     column = table.column(name)
-    values = np.empty(len(column.texts))
+    values, refusals = np.full(len(column.texts), np.nan), {}
     for position, text in enumerate(column.texts):
         try:
             values[position] = read(table.plain(text))
         except BadValue as bad:
-            line = table.lines[np.argmax(column.positions == position)]
-            raise AcsriskError(f"{table.path}, line {line}, column {name}: {bad.message}") from None
+            refusals[position] = bad.message
+    for row in np.flatnonzero(np.isin(column.positions, list(refusals))).tolist():
+        table.complain([row], name, refusals[column.positions[row]])
     return values[column.positions]
+
+
+def as_found(table: Table, feature: Feature) -> Feature | None:
+    """A published feature as this table has it: in its source columns, or under its own name."""
+    if all(map(table.has, feature.flags.values() or [feature.source])):
+        if feature.flags or not feature.categories:
+            return feature
+        # The cohort file's codes come first; labels that they leave free are read too.
+        taken = {*feature.index_by_code, *map(code_key, feature.missing)}
+        labels = _label_codes(feature, taken)
+        codes = {c: (*feature.codes.get(c, [c]), *labels[c]) for c in feature.categories}
+        return replace(feature, codes=codes)
+    if table.has(feature.name):
+        return replace(
+            feature, column=None, flags={}, codes=_label_codes(feature, set()), missing=()
+        )
+    return None
+
+
+def _label_codes(feature: Feature, taken: set[str]) -> dict[str, tuple[str, ...]]:
+    free = {code_key(word): index for word, index in feature.index_by_label.items()}
+    return {
+        label: tuple(word for word in free if free[word] == index and word not in taken)
+        for index, label in enumerate(feature.categories)
+    }
 
 
 def read_coded(
@@ -37,11 +64,9 @@ def read_coded(
             return codes[key]
         if key in unmeasured:
             return math.nan
-        raise BadValue(
-            "UNKNOWN_CATEGORY",
-            f"{quote(text)} is not one of: {shorten(', '.join(codes), 300)}. "
-            "Correct it, or add it to the spec as a code or under `missing`.",
-        )
+        message = f"{quote(text)} is not one of: {shorten(', '.join(codes), 300)}."
+        advice = " Correct it, or add it to the spec as a code or under `missing`."
+        raise BadValue("UNKNOWN_CATEGORY", message + advice * (table.problems is None))
 
     return read_column(table, name, read)
 
@@ -68,8 +93,8 @@ def read_feature(table: Table, feature: Feature) -> np.ndarray:
         try:
             return math.nan if code_key(text) in unmeasured else feature.encode(text)
         except BadValue as bad:
-            advice = "Correct it, or change the feature's range or `missing` codes in the spec."
-            raise BadValue(bad.code, f"{bad.message} {advice}") from None
+            advice = " Correct it, or change the feature's range or `missing` codes in the spec."
+            raise BadValue(bad.code, bad.message + advice * (table.problems is None)) from None
 
     return read_column(table, feature.source, read)
 
@@ -79,23 +104,22 @@ def _read_flags(table: Table, feature: Feature) -> np.ndarray:
         [read_yes_no(table, column, missing=feature.missing) for column in feature.flags.values()]
     )
     raised = (flags == 1).sum(axis=1)
-    if (raised > 1).any():
-        raise AcsriskError(
-            f"{table.path}, line {table.lines[np.argmax(raised > 1)]}: more than one of "
-            f"{', '.join(feature.flags.values())} is set, but {feature.name} is one choice."
-        )
+    message = f"more than one of {', '.join(feature.flags.values())} is set, for one choice."
+    table.complain(np.flatnonzero(raised > 1), None, message)
     flagged = np.array([feature.categories.index(label) for label in feature.flags])
     unflagged = [i for i, label in enumerate(feature.categories) if label not in feature.flags]
     otherwise = np.where(np.isnan(flags).any(axis=1), np.nan, unflagged[0] if unflagged else np.nan)
     return np.where(raised == 1, flagged[(flags == 1).argmax(axis=1)], otherwise)
 
 
-def read_probabilities(table: Table, name: str) -> np.ndarray:
+def read_numbers(
+    table: Table, name: str, least: float = -math.inf, most: float = math.inf
+) -> np.ndarray:
     def read(text: str) -> float:
         if text.casefold() in BLANKS:
             return math.nan
-        if not 0 <= (number := to_number(text)) <= 1:
-            raise BadValue("OUT_OF_RANGE", f"{quote(text)} is not a probability, from 0 to 1.")
+        if not least <= (number := to_number(text)) <= most:
+            raise BadValue("OUT_OF_RANGE", f"{quote(text)} is not from {least:g} to {most:g}.")
         return number
 
     return read_column(table, name, read)
@@ -108,9 +132,7 @@ def is_blank(table: Table, name: str) -> np.ndarray:
 
 def read_patients(table: Table, name: str) -> np.ndarray:
     """A number for each patient, the same on all their rows."""
-    if (blank := is_blank(table, name)).any():
-        line = table.lines[blank.argmax()]
-        raise AcsriskError(f"{table.path}, line {line}: the patient id, {name}, is empty.")
+    table.complain(np.flatnonzero(is_blank(table, name)), name, "the patient id is empty.")
     column = table.column(name)
     keys = np.array([text.casefold().removesuffix(".0") for text in column.texts], dtype=object)
     return pd.factorize(keys)[0][column.positions]

@@ -11,23 +11,26 @@ import numpy as np
 from ..schemas.errors import AcsriskError, BadValue
 from ..schemas.spec import SPEC_FORMAT
 from ..schemas.values import BLANKS, DECIMAL, NO, YES, code_key, to_number
-from .columns import read_column
-from .reader import Column, Table
+from .columns import is_blank, read_column
+from .leaks import gives_away, numbers_the_rows, telling_gaps
+from .table import Column, Table
 
 _MAX_CATEGORIES = 30
 _MAX_NUMERIC_CODES = 5
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|mrn|seqn)|patient(id)?|subject(id)?)|.*[a-z](Id|ID)")
 
 
 class _Unusable(Exception):
     """Why a column cannot be an input."""
 
 
-def draft_spec(table: Table, outcome_names: Sequence[str], name: str) -> tuple[str, list[str]]:
+def draft_spec(
+    table: Table, outcome_names: Sequence[str], name: str, without: Sequence[str] = ()
+) -> tuple[str, list[str]]:
     """The spec as TOML, and a note for each column that it leaves out."""
     outcomes = [table.column(outcome) for outcome in outcome_names]
-    inputs = [c for c in table.columns if not any(c is outcome for outcome in outcomes)]
-    ids = [c for c in inputs if _ID_NAME.fullmatch(c.name) and len(c.texts) > _MAX_CATEGORIES]
+    unwanted = [*outcomes, *map(table.column, without)]
+    inputs = [c for c in table.columns if not any(c is other for other in unwanted)]
+    ids = [c for c in inputs if c.is_named_like_an_id and len(c.texts) > _MAX_CATEGORIES]
     lines = [
         "# A draft. Remove every feature that is not known when the prediction is made, then add",
         "# units, labels and clinically valid ranges.",
@@ -42,7 +45,7 @@ def draft_spec(table: Table, outcome_names: Sequence[str], name: str) -> tuple[s
     for column in outcomes:
         lines += ["\n[[outcomes]]", *_entries(name=_identifier(column.name, taken))]
         lines += [*_entries(column=column.name), *_outcome_codes(table, column)]
-    notes, taken = [], set()
+    notes, taken, kept = [], set(), []
     for column in inputs:
         try:
             if any(column is identifier for identifier in ids):
@@ -51,11 +54,38 @@ def draft_spec(table: Table, outcome_names: Sequence[str], name: str) -> tuple[s
         except _Unusable as reason:
             notes.append(f"Left out {_toml(column.name)}: {reason}.")
             continue
+        kept.append(column)
         names = _entries(name=_identifier(column.name, taken), column=column.name)
         lines += ["\n[[features]]", *names, *values]
     if not taken:
         raise AcsriskError(" ".join([f"{table.path} has no column that can be an input.", *notes]))
+    notes += [note for outcome in outcomes for note in _screen(table, kept, outcome)]
     return "\n".join([*lines, "", *(f"# {note}" for note in notes)]).rstrip() + "\n", notes
+
+
+def _screen(table: Table, inputs: list[Column], outcome: Column) -> list[str]:
+    """Whichever value means the event, so the outcome's commonest stands for none."""
+    known = ~is_blank(table, outcome.name)
+    labels = _as_numbers(table, outcome)[known]
+    distinct, counts = np.unique(labels, return_counts=True)
+    had = labels == distinct[1] if len(distinct) == 2 else labels != distinct[counts.argmax()]
+    values = np.column_stack([_as_numbers(table, column)[known] for column in inputs])
+    for column, own in zip(inputs, values.T, strict=True):
+        if gives_away(own, had):
+            raise AcsriskError(
+                f"Column {column.name} all but equals the outcome {outcome.name}, so it cannot be "
+                "a fair input. Leave it out with --without."
+            )
+    return telling_gaps([_toml(c.name) for c in inputs], np.isnan(values), _toml(outcome.name), had)
+
+
+def _as_numbers(table: Table, column: Column) -> np.ndarray:
+    """Numbers as they are, and other texts numbered in alphabetical order."""
+    order = {
+        key: float(key) if DECIMAL.fullmatch(key) else -1 - n
+        for n, key in enumerate(sorted(_spellings(table, column), reverse=True))
+    }
+    return read_column(table, column.name, lambda text: order.get(code_key(text), math.nan))
 
 
 def _toml(value: object) -> str:
@@ -118,7 +148,7 @@ def _feature_values(table: Table, column: Column) -> list[str]:
     if len(numbers) == len(found) or len(numbers) > max(_MAX_NUMERIC_CODES, len(found) / 2):
         stray = sorted(key for key in found if not DECIMAL.fullmatch(key))
         values = read_column(table, column.name, lambda text: _number_or_nan(text, stray))
-        if whole and len(table) > _MAX_CATEGORIES and (np.diff(np.sort(values)) == 1).all():
+        if numbers_the_rows(values):
             raise _Unusable("it numbers the rows")
         minimum, maximum = _room_for_the_next_patient(numbers[0], numbers[-1])
         advice = (

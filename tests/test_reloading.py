@@ -118,10 +118,10 @@ def store(running, request):
 
 def test_swaps_under_load_lose_no_request(store):
     with store.under_load() as seen:
-        for version in range(2, 22):
+        for version in range(2, 52):
             store.put(version)
             wait_for(lambda version=version: version in seen)
-    store.settles_on(21)
+    store.settles_on(51)
     wait_for(
         lambda: store.server.metric("acsrisk_model_loaded", model=store.folder.name) == WORKERS
     )
@@ -280,6 +280,20 @@ def test_a_load_that_would_not_fit_the_gpu_is_refused_and_tried_again(
         poll_twice(registry)
     assert registry.model("m", None).version == 1
     assert "MiB on the GPU" in registry.served["m"].statuses[1].reason
+    monkeypatch.setattr("time.monotonic", lambda: 1e12)
+    registry.poll()
+    assert registry.model("m", None).version == 2
+
+
+def test_a_version_that_could_not_be_read_is_tried_again(registry, tmp_path, monkeypatch):
+    def failing_disk(_):
+        raise OSError(5, "Input/output error")
+
+    write_files(tmp_path / "m" / "2", files(2))
+    with monkeypatch.context() as patch:
+        patch.setattr("pathlib.Path.read_bytes", failing_disk)
+        poll_twice(registry)
+    assert "Input/output error" in registry.served["m"].statuses[1].reason
     monkeypatch.setattr("time.monotonic", lambda: 1e12)
     registry.poll()
     assert registry.model("m", None).version == 2

@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -151,6 +152,8 @@ def test_overload_is_shed_while_probes_and_predictions_go_on(tmp_path):
         chd = "/api/v1/models/chd-horizon"
         body = {"features": server.call(chd).json["example"], "reference": "COHORT"}
         with ThreadPoolExecutor(30) as pool:
+            one_screen = pool.map(lambda _: server.call(f"{chd}/attributions", body), range(4))
+            assert {reply.status for reply in one_screen} == {200}
             flood = pool.map(lambda _: server.call(f"{chd}/attributions", body), range(60))
             assert server.call("/health/live").status == server.call(PREDICT, BODY).status == 200
             replies = list(flood)
@@ -217,6 +220,15 @@ def test_settings_come_from_the_environment_too(tmp_path):
         assert server.call(PREDICT, BODY).status == 401
         reply = server.call(f"{PREDICT}/batch", {"patients": [BODY] * 2}, {"X-API-Key": "key"})
         assert reply.json["errors"][0]["code"] == "LIMIT_EXCEEDED"
+
+
+def test_sighup_reads_the_key_file_again(tmp_path):
+    (tmp_path / "keys").write_text("old")
+    with Server(tmp_path, "--workers", 1, "--api-key-file", "keys") as server:
+        (tmp_path / "keys").write_text("new")
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: server.call(PREDICT, BODY, {"X-API-Key": "new"}).status == 200)
+        assert server.call(PREDICT, BODY, {"X-API-Key": "old"}).status == 401
 
 
 def test_a_mistake_at_start_up_gets_one_message(command, demo_server):

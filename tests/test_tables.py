@@ -1,14 +1,17 @@
 """Reading cohort files, drafting specs, and what a wrong spec is told."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import TOY_SPEC, spec_from, toy_frame
+from cohorts import TOY_SPEC, mixed_frame, plain_spec, spec_from, toy_frame
 
 from acsrisk import AcsriskError
 from acsrisk.schemas.spec import read_spec
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.draft import draft_spec
+from acsrisk.tables.leaks import screen
 from acsrisk.tables.reader import read_table
 
 FRAME, SPEC = toy_frame(60).assign(note="Müller café, größer"), spec_from(TOY_SPEC)
@@ -158,3 +161,36 @@ def test_a_wrong_spec_is_told_where(tmp_path, old, new, message):
     (tmp_path / "spec.toml").write_text(TOY_SPEC.replace(old, new, 1))
     with pytest.raises(AcsriskError, match=message):
         read_spec(tmp_path / "spec.toml")
+
+
+@pytest.mark.parametrize(
+    ("column", "reason"),
+    [
+        (lambda rows: rows.event * 5 + rows.n0 / 10, "all but equals the outcome event"),
+        (
+            lambda rows: rows.event.map({0: "home", 1: "morgue"}).where(rows.index > 2, "home"),
+            "all but equals",
+        ),
+        (lambda rows: rows.index * 3, "is a row number"),
+    ],
+)
+def test_an_input_that_cannot_be_fair_stops_training_unless_trusted(cohort_of, column, reason):
+    frame = mixed_frame(400).assign(leak=column)
+    spec = plain_spec(frame)
+    cohort = cohort_of(frame, spec)
+    with pytest.raises(AcsriskError, match=f"Feature leak {reason}"):
+        screen(spec, cohort)
+    trusted = (*spec.features[:-1], replace(spec.features[-1], trusted=True))
+    assert screen(replace(spec, features=trusted), cohort) == []
+
+
+def test_init_stops_on_a_twin_of_the_outcome_and_both_report_telling_gaps(tmp_path, cohort_of):
+    frame = mixed_frame(400)
+    frame.loc[(frame.event == 1) & (frame.index < 200), "n2"] = None
+    frame.assign(twin=1 - frame.event).to_csv(tmp_path / "file.csv", index=False)
+    table = read_table(tmp_path / "file.csv")
+    with pytest.raises(AcsriskError, match="twin all but equals"):
+        draft_spec(table, ["event"], "m")
+    (drafted,) = draft_spec(table, ["event"], "m", without=["twin"])[1]
+    (trained,) = screen(plain_spec(frame), cohort_of(frame, plain_spec(frame)))
+    assert drafted.replace('"', "") == trained and "n2 (100% when missing" in trained

@@ -106,8 +106,8 @@ def test_training_stops_when_validation_loss_does_not_fall(cohort_of):
     frame = mixed_frame(300)
     spec = plain_spec(frame, training={"epochs": 200})
     fitted = fit(spec, cohort_of(frame, spec), 0)
-    assert np.argmin(fitted.validation_losses) + 1 == fitted.epochs
-    assert len(fitted.validation_losses) == fitted.epochs + spec.training.patience < 200
+    assert np.argmin(fitted.losses, axis=0)[1] + 1 == fitted.epochs
+    assert len(fitted.losses) == fitted.epochs + spec.training.patience < 200
 
 
 def test_preparation_reports_each_drop_and_keeps_outliers(cohort_of):

@@ -1,0 +1,91 @@
+"""Start-up, memory, and each operation's time from Python, over HTTP and on the command line.
+
+python bench/interfaces.py DATA
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+from harness import ACSRISK, Server, exchange
+from patients import FILES, real_patients
+
+import acsrisk
+from acsrisk.inference.catalogue import load_model
+from acsrisk.inference.devices import Runtime
+
+
+def median_milliseconds(call: Callable[[dict], object], bodies: list[dict]) -> float:
+    times = []
+    for body in bodies:
+        start = time.perf_counter()
+        call(body)
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def workloads(patients: list[dict]) -> dict[str, tuple[str, list[dict]]]:
+    singles = [{"features": patient} for patient in patients]
+    grid = [{"feature": "age", "values": list(range(40, 90))}]
+    grid.append({"feature": "systolicBp", "values": list(range(100, 150))})
+
+    def batches(size: int) -> list[dict]:
+        return [{"patients": list(islice(cycle(singles), size))}] * 5
+
+    return {
+        "Prediction": ("predictions", singles[:200]),
+        "Batch of 200": ("predictions/batch", batches(200)),
+        "Batch of 2,000": ("predictions/batch", batches(2000)),
+        "Every scenario": ("scenarios", singles[:100]),
+        "Attributions": ("attributions", singles[:50]),
+        "Curve of 50": ("dependence", [body | {"axes": grid[:1]} for body in singles[:50]]),
+        "Grid of 2,500": ("dependence", [body | {"axes": grid} for body in singles[:5]]),
+    }
+
+
+def operations(data: Path, folder: Path) -> None:
+    start = time.perf_counter()
+    with Server(folder) as server:
+        seconds = time.perf_counter() - start
+        fresh = max(worker.memory_info().rss for worker in server.workers) / 1e6
+        print(f"Every worker ready in {seconds:.1f} s, with {fresh:.0f} MB each.")
+        rows: dict[str, list[str]] = {}
+        for name, connection in ((name, server.connect()) for name in FILES):
+            model = load_model(acsrisk.DEMO_MODELS / name, Runtime("cpu", threads=1))
+            for label, (path, bodies) in workloads(real_patients(model, data, 1500, 3)).items():
+                post = partial(exchange, connection, f"/api/v1/models/{name}/{path}")
+                assert post(bodies[0]).status == 200
+                times = (
+                    median_milliseconds(c, bodies) for c in (partial(model.answer, path), post)
+                )
+                rows.setdefault(label, []).append(" / ".join(f"{ms:.3g}" for ms in times))
+        used = max(worker.memory_info().rss for worker in server.workers) / 1e6
+    print(f"After all of these, {used:.0f} MB.\n| ms, Python / HTTP | {' | '.join(FILES)} |")
+    for label, cells in rows.items():
+        print(f"| {label} | {' | '.join(cells)} |")
+
+
+def scoring(data: Path, folder: Path) -> None:
+    header, *lines = (data / FILES["stemi-30d"]).read_text().splitlines(keepends=True)
+    for count in (10, 100_000, 1_000_000):
+        with (folder / "rows.csv").open("w") as rows:
+            rows.writelines([header, *islice(cycle(lines), count)])
+        start, line = time.perf_counter(), [ACSRISK, "score", "stemi-30d", folder / "rows.csv"]
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        seconds = time.perf_counter() - start
+        print(f"score, {count:,} rows: {seconds:.1f} s, {usage.ru_maxrss / 1000:.0f} MB at most")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in (scoring, operations):
+            part(Path(sys.argv[1]), Path(scratch))

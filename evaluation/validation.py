@@ -1,0 +1,35 @@
+"""`acsrisk validate`: a published model, as it would answer, on new labelled rows."""
+
+from typing import Any
+
+import numpy as np
+
+from ..inference.model import Model
+from ..inference.predictor import Predictor
+from ..schemas.cohort import Cohort
+from .explanations import Explainer
+from .findings import Entry, Study, findings
+from .metrics import RESAMPLES
+
+
+def answerable(predictor: Predictor, cohort: Cohort) -> tuple[Cohort, list[str]]:
+    """Without the rows that the service would refuse, and a note of them."""
+    refused = list(predictor.encoder.refusals(cohort.rows))
+    cohort = cohort[np.delete(np.arange(len(cohort)), refused)]
+    cohort.check_enough_events(predictor.spec, "the rows that the model can answer")
+    return cohort, [f"Left out {len(refused)} rows with too much missing."] if refused else []
+
+
+def validate(model: Model, cohort: Cohort, notes: list[str]) -> dict[str, Any]:
+    predictor = model.predictor
+    spec, imputer = predictor.spec, predictor.encoder.imputer
+    rows = imputer.fill(cohort.rows)
+    name = f"{model.name}, version {model.version}"
+    entry = Entry(name, predictor.risks(rows)[None], predictor.manifest.thresholds[None])
+    method = (
+        f"{name} ({model.digest[:19]}), unchanged and with its own thresholds, on the rows of a "
+        "file. It is external validation only if the model never saw these patients. Gaps are "
+        f"filled as the service fills them. 95% intervals from {RESAMPLES} resamples of patients."
+    )
+    explainer = Explainer(predictor.risks, spec.features, imputer, rows)
+    return findings(Study("Validation", method, spec, cohort, [entry], explainer, [0], notes))

@@ -1,0 +1,97 @@
+"""`acsrisk validate --recalibrate`: a bundle with a new slope and intercept for each outcome."""
+
+import dataclasses
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from ..evaluation.explanations import Explainer
+from ..evaluation.findings import Entry, Study
+from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
+from ..inference import torchscript
+from ..inference.bundle import Bundle
+from ..inference.predictor import Predictor
+from ..models.calibration import Calibration, Calibrator, calibrate, calibrated, cross_calibrated
+from ..models.splits import assign_folds
+from ..schemas.cohort import Cohort
+from ..schemas.manifest import TORCHSCRIPT_FILE
+from .graphs import Candidate, verify_weights
+from .manifest import risk_quantiles
+from .onnx_parts import followed_by
+
+
+class _Correction(nn.Module):
+    """A randomised arm's term is taken out first and put back unchanged: it is the trial's."""
+
+    def __init__(self, calibrator: Calibrator) -> None:
+        super().__init__()
+        self.calibrator = calibrator
+
+    def logits(self, risk: Tensor, features: Tensor) -> Tensor:
+        logits = risk.clamp(min=1e-7).log() - (1 - risk).clamp(min=1e-7).log()
+        return logits - self.calibrator.arm_logits(features) if self.calibrator.has_arms else logits
+
+    def forward(self, risk: Tensor, features: Tensor) -> Tensor:
+        return self.calibrator(self.logits(risk, features), features)
+
+
+class _Corrected(nn.Module):
+    def __init__(self, model: nn.Module, correction: _Correction) -> None:
+        super().__init__()
+        self.model, self.correction = model, correction
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.correction(self.model(features), features)
+
+
+def recalibrate(bundle: Bundle, predictor: Predictor, cohort: Cohort) -> Candidate:
+    old, spec = bundle.manifest, bundle.manifest.spec
+    filled = dataclasses.replace(cohort, rows=old.imputer.fill(cohort.rows))
+
+    def correction_by(calibration: Calibration) -> _Correction:
+        return _Correction(Calibrator(calibration, spec.features, spec.outcomes))
+
+    unchanged = correction_by(Calibration.identity(len(spec.outcomes), old.arm_effects))
+    logits = calibrated(unchanged.logits, predictor.risks(filled.rows), filled.rows)
+    correction = correction_by(calibrate(logits, filled, spec.features, old.arm_effects))
+
+    def risks(rows: np.ndarray) -> np.ndarray:
+        return calibrated(correction, predictor.risks(rows), rows)
+
+    folds = assign_folds(cohort, spec.training.folds, np.random.default_rng(spec.training.seed))
+    held_out = cross_calibrated(
+        logits, filled, folds, spec.features, spec.outcomes, old.arm_effects
+    )
+    thresholds = thresholds_for(held_out, cohort, spec)
+    method = (
+        f"The {len(cohort)} rows it was recalibrated on, in {spec.training.folds} folds, each "
+        f"calibrated on the others. 95% intervals from {RESAMPLES} resamples of patients."
+    )
+    manifest = dataclasses.replace(
+        old,
+        thresholds=thresholds,
+        metrics=measure(held_out, cohort, spec.outcomes, thresholds),
+        metrics_method=method,
+        risk_quantiles=risk_quantiles(held_out),
+        check_risks=risks(old.check_patients).round(8),
+        provenance=old.provenance | {"recalibratedFrom": bundle.digest},
+    )
+    features, risk = (
+        torch.tensor(a[:3], dtype=torch.float32) for a in (old.check_patients, old.check_risks)
+    )
+    step = torchscript.to_onnx(correction, {"raw": risk, "features": features})
+    weights = {
+        name: torchscript.to_torchscript(
+            _Corrected(torchscript.load(content), correction), features
+        )
+        if name == TORCHSCRIPT_FILE
+        else followed_by(onnx.load_from_string(content), step).SerializeToString()
+        for name, content in bundle.weights.items()
+    }
+    verify_weights(manifest, weights, risks, filled.rows)
+    entries = [Entry(spec.name, held_out[None], thresholds[None])]
+    explainer = Explainer(risks, spec.features, old.imputer, filled.rows)
+    study = Study("Recalibration", method, spec, cohort, entries, explainer, [0], old.notes)
+    return Candidate(manifest, weights, study)
