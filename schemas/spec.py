@@ -16,7 +16,7 @@ from .interventions import Intervention
 from .outcomes import Outcome, simple_parts
 from .records import Name, load_record, snake
 from .settings import NetworkSettings, TrainingSettings, with_preset
-from .values import code_key
+from .values import name_key
 
 SPEC_FORMAT = 1
 
@@ -77,10 +77,10 @@ class Spec:
         return replace(self, features=tuple(features), interventions=tuple(offers), data=data)
 
     def _check_no_outcome_is_an_input(self) -> None:
-        answers = {code_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}
+        answers = {name_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}
         for feature in self.features:
             for column in feature.flags.values() or [feature.source]:
-                if code_key(column) in answers:
+                if name_key(column) in answers:
                     raise ValueError(f"Feature {feature.name} reads {column}, an outcome's column.")
 
     def _check_interventions(self) -> None:

@@ -12,6 +12,9 @@ YES = frozenset({"1", "yes", "true", "y"})
 NO = frozenset({"0", "no", "false", "n"})
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."})
 
+# Full-width letters and digits, as East Asian keyboards type them. NFKC would also turn 10² to 102.
+NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+
 # Stricter than float(), which also reads "1_000", "nan" and "infinity".
 DECIMAL = re.compile(r"[+-]?([0-9]{1,64}(\.[0-9]{0,64})?|\.[0-9]{1,64})([eE][+-]?[0-9]{1,4})?")
 
@@ -35,9 +38,14 @@ def to_number(value: object) -> float:
     return number
 
 
+def name_key(name: str) -> str:
+    """`Heart rate`, `heart_rate` and `heartRate` name one column."""
+    return re.sub(r"[ _]", "", code_key(name))
+
+
 def code_key(value: object) -> str:
     """One spelling for codes that mean the same: 1, 1.0 and " 1"; "Male" and "male"."""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(str(value).translate(NARROW).split()).casefold()
     return f"{float(text) + 0.0:.15g}" if DECIMAL.fullmatch(text) else text

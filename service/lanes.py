@@ -58,7 +58,7 @@ class Lane:
             ticket = threading.Lock()
             ticket.acquire()
             self._waiting.append(ticket)
-            if len(self._waiting) <= SHORT_QUEUE:
+            if self.max_wait and len(self._waiting) <= SHORT_QUEUE:
                 patience = max(patience, _SHORT_QUEUE_SECONDS)
         if ticket.acquire(timeout=patience):
             return True

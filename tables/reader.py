@@ -16,6 +16,8 @@ from ..schemas.errors import AcsriskError
 from .table import Column, Table
 
 _DELIMITERS = ",;\t|"
+# Among all the encodings there are, short files are often taken for the wrong one.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "big5"]
 _HEAD_ROWS = 50
 _SAMPLE_BYTES = 4 << 20
 
@@ -117,8 +119,10 @@ def _text_rows(path: Path) -> Iterator[_Row]:
         sample = stream.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rpartition(b"\n")[0]  # Not in the middle of a character.
-    match = charset_normalizer.from_bytes(sample).best()
-    encoding = match.encoding if match and match.encoding not in ("ascii", "utf_8") else "utf-8-sig"
+    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=_ENCODINGS)
+    # Text that is valid UTF-8 is UTF-8, however unusual its words look.
+    is_utf8 = not matches or any("utf_8" in match.could_be_from_charset for match in matches)
+    encoding = "utf-8-sig" if is_utf8 else matches[0].encoding
     with path.open(encoding=encoding, newline="") as text:
         head = list(islice(text, _HEAD_ROWS))
         reader = csv.reader(chain(head, text), delimiter=_delimiter(head), skipinitialspace=True)

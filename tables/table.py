@@ -10,7 +10,7 @@ import numpy as np
 
 from ..schemas.encoder import nearest
 from ..schemas.errors import AcsriskError, BadValue, quote
-from ..schemas.values import code_key
+from ..schemas.values import NARROW, name_key
 
 _COMMA_DECIMAL = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _POINT_DECIMAL = re.compile(r"[+-]?\d*\.\d+")
@@ -53,18 +53,18 @@ class Table:
     def _by_key(self) -> dict[str, list[Column]]:
         found: dict[str, list[Column]] = {}
         for column in self.columns:
-            found.setdefault(code_key(column.name), []).append(column)
+            found.setdefault(name_key(column.name), []).append(column)
         return found
 
     def has(self, name: str) -> bool:
-        return code_key(name) in self._by_key
+        return name_key(name) in self._by_key
 
     def column(self, name: str) -> Column:
         """The column of that name, whatever its letter case and spacing."""
         if not self.has(name):
             close = nearest(name, [column.name for column in self.columns])
             raise AcsriskError(f"{self.path} has no column {name}. The nearest name is {close}.")
-        alike = self._by_key[code_key(name)]
+        alike = self._by_key[name_key(name)]
         found = [column for column in alike if column.name == name] or alike
         if len(found) > 1:
             raise AcsriskError(f"{self.path} has {len(found)} columns named {name}.")
@@ -94,6 +94,7 @@ class Table:
 
     def plain(self, text: str) -> str:
         """A cell with its decimal comma, if it has one, as a point."""
+        text = text if text.isascii() else text.translate(NARROW)
         if _DECIMAL_OR_THOUSANDS.fullmatch(text) and ("," in text) != self._has_decimal_commas:
             raise BadValue(
                 "AMBIGUOUS_NUMBER",

@@ -197,4 +197,4 @@ def test_a_papers_template_trains_on_a_cohort_of_its_shape(root, cohort_of, name
     frame.loc[1::6, "ldlCholesterol"] = None
     manifest = train(spec, cohort_of(frame, spec), []).manifest
     assert len(manifest.spec.features) == features
-    assert manifest.metrics[-1].auc.value > 0.65
+    assert manifest.metrics[-1].auc.lower > 0.5

@@ -194,3 +194,25 @@ def test_init_stops_on_a_twin_of_the_outcome_and_both_report_telling_gaps(tmp_pa
     (drafted,) = draft_spec(table, ["event"], "m", without=["twin"])[1]
     (trained,) = screen(plain_spec(frame), cohort_of(frame, plain_spec(frame)))
     assert drafted.replace('"', "") == trained and "n2 (100% when missing" in trained
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("utf-8", ["年龄", "性别", "收缩压"]),
+        ("utf-8", ["岛莲诲楷", "b", "c"]),
+        ("gbk", ["年龄", "性别", "收缩压"]),
+        ("utf-8", ["Größe", "Âge", "Température"]),
+        ("cp1252", ["Größe", "Âge", "Température"]),
+    ],
+)
+def test_names_in_other_scripts_are_read_as_written(tmp_path, encoding, names):
+    pd.DataFrame(np.arange(90).reshape(30, 3), columns=names).to_csv(
+        tmp_path / "f.csv", index=False, encoding=encoding
+    )
+    assert [column.name for column in read_table(tmp_path / "f.csv").columns] == names
+
+
+def test_full_width_digits_and_spaced_names_mean_what_they_say(tmp_path):
+    spec = one_feature('column = "heartRate", minimum = 0, maximum = 200')
+    assert read_text(tmp_path, "Heart rate,y\n\uff17\uff12,\uff11\n", spec).rows.tolist() == [[72]]
