@@ -12,7 +12,7 @@ from .inference.attributions import contributions
 from .inference.predictor import Predictor
 from .schemas.errors import AcsriskError
 from .schemas.values import DECIMAL
-from .tables.columns import as_found, read_feature
+from .tables.columns import as_found, read_features
 from .tables.reader import read_pieces
 from .tables.table import Column, Table
 
@@ -50,8 +50,7 @@ def score_file(
             _check_columns(
                 predictor, [i for i, found in enumerate(features) if not found], path, say
             )
-        absent = np.full(len(table), np.nan)
-        rows = np.column_stack([read_feature(table, f) if f else absent for f in features])
+        rows = read_features(table, features)
         problems = predictor.encoder.refusals(rows) | (table.problems or {})
         columns = _answers(predictor, rows, problems, factors)
         if identifier:

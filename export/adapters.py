@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..models.calibration import log_odds
 from ..models.tokenizer import constant
 from ..schemas.errors import AcsriskError
 from ..schemas.foreign import ForeignInput, ForeignWeights
@@ -63,8 +64,7 @@ class Outputs(nn.Module):
     def forward(self, raw: Tensor, features: Tensor) -> Tensor:
         logits = raw.reshape(-1, self.width).float()
         if self.kind == "probability":
-            risk = logits[:, 1:] if self.two_classes else logits
-            logits = risk.clamp(min=1e-7).log() - (1 - risk).clamp(min=1e-7).log()
+            logits = log_odds(logits[:, 1:] if self.two_classes else logits)
         elif self.two_classes:
             logits = logits[:, 1:] - logits[:, :1]
         return logits if self.calibrator is None else self.calibrator(logits, features)

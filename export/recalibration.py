@@ -13,7 +13,14 @@ from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..inference import torchscript
 from ..inference.bundle import Bundle
 from ..inference.predictor import Predictor
-from ..models.calibration import Calibration, Calibrator, calibrate, calibrated, cross_calibrated
+from ..models.calibration import (
+    Calibration,
+    Calibrator,
+    calibrate,
+    calibrated,
+    cross_calibrated,
+    log_odds,
+)
 from ..models.splits import assign_folds
 from ..schemas.cohort import Cohort
 from ..schemas.manifest import TORCHSCRIPT_FILE
@@ -30,7 +37,7 @@ class _Correction(nn.Module):
         self.calibrator = calibrator
 
     def logits(self, risk: Tensor, features: Tensor) -> Tensor:
-        logits = risk.clamp(min=1e-7).log() - (1 - risk).clamp(min=1e-7).log()
+        logits = log_odds(risk)
         return logits - self.calibrator.arm_logits(features) if self.calibrator.has_arms else logits
 
     def forward(self, risk: Tensor, features: Tensor) -> Tensor:

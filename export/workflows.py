@@ -111,7 +111,7 @@ def release(
     for line in [*manifest.notes, *_metrics_table(manifest)]:
         say(line)
     catalogue = read_catalogue(store / spec.name, runtime)
-    old = catalogue.choose_default()
+    old = None if catalogue.default is None else catalogue.loaded[catalogue.default]
     version = next_version(store / spec.name)
     new = catalogue.suppose(version, Bundle(manifest, "", candidate.weights))
     for line in compare(old, new, spec, cohort) if old else []:

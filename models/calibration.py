@@ -118,6 +118,10 @@ def _slope(
     return max(1 + change[0], _MIN_SLOPE)
 
 
+def log_odds(risk: Tensor) -> Tensor:
+    return risk.clamp(min=1e-7).log() - (1 - risk).clamp(min=1e-7).log()
+
+
 class Calibrator(nn.Module):
     """The end of every graph: calibration, the arms' terms, and the order between outcomes."""
 

@@ -14,7 +14,7 @@ from .columns import (
     as_found,
     is_blank,
     read_days,
-    read_feature,
+    read_features,
     read_numbers,
     read_patients,
     read_yes_no,
@@ -47,9 +47,7 @@ def read_cohort(
     found = [as_found(table, feature) if published else feature for feature in spec.features]
     if absent := [f.name for f, own in zip(spec.features, found, strict=True) if not own]:
         notes.append(f"The file has no column for {', '.join(absent)}: taken as not measured.")
-    rows = np.column_stack(
-        [read_feature(table, f) if f else np.full(len(table), np.nan) for f in found]
-    )
+    rows = read_features(table, found)
     patients = np.arange(len(table))
     if data.patient_id and applies(data.patient_id):
         patients = read_patients(table, data.patient_id)

@@ -99,6 +99,12 @@ def read_feature(table: Table, feature: Feature) -> np.ndarray:
     return read_column(table, feature.source, read)
 
 
+def read_features(table: Table, features: Sequence[Feature | None]) -> np.ndarray:
+    """[rows, features]; NaN throughout for one that the table lacks."""
+    absent = np.full(len(table), np.nan)
+    return np.column_stack([read_feature(table, f) if f else absent for f in features])
+
+
 def _read_flags(table: Table, feature: Feature) -> np.ndarray:
     flags = np.column_stack(
         [read_yes_no(table, column, missing=feature.missing) for column in feature.flags.values()]
