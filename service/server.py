@@ -14,6 +14,7 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
+from gunicorn.errors import HaltServer
 
 from ..schemas.errors import AcsriskError
 from .keys import ApiKeys
@@ -124,6 +125,9 @@ def serve(settings: Settings) -> None:
     master = os.getpid()
     try:
         _Server(settings).run()
+    except HaltServer as halt:
+        # gunicorn raises it again when a second worker fails to start while it halts for the first.
+        sys.exit(halt.exit_status)
     finally:
         if os.getpid() == master:  # Workers leave through here too.
             shutil.rmtree(folder, ignore_errors=True)
