@@ -12,11 +12,11 @@ from werkzeug.exceptions import HTTPException
 
 from ..inference.engine import EngineError
 from ..schemas.errors import Refusal
-from . import problems
+from . import pages, problems
 from .keys import ApiKeys
 from .logs import details
 from .metrics import Metrics
-from .openapi import openapi_yaml
+from .openapi import openapi_document, openapi_yaml
 from .problems import Problem
 from .registry import Registry
 from .routes import Routes, json_response
@@ -30,7 +30,7 @@ _TRACEPARENT = re.compile(
     r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?"
 )
 _PROBES = frozenset({"live", "ready"})
-_PUBLIC = _PROBES | {"contract"}
+_PUBLIC = _PROBES | pages.ENDPOINTS | {"contract", "contract_json"}
 _METHODS = frozenset({"GET", "HEAD", "POST", "OPTIONS"})
 
 
@@ -48,6 +48,8 @@ def create_app(settings: Settings | None = None, watch: bool = True) -> Flask:
     app.add_url_rule(
         "/openapi.yaml", "contract", lambda: Response(openapi_yaml(), mimetype="application/yaml")
     )
+    app.add_url_rule("/openapi.json", "contract_json", lambda: json_response(openapi_document()))
+    pages.register(app)
 
     @app.before_request
     def begin() -> None:

@@ -72,11 +72,10 @@ def _operation(
 
 
 @cache
-def openapi_yaml() -> str:
+def openapi_document() -> dict[str, Any]:
     # Imported on first use, to keep start-up short.
     from apispec import APISpec
     from apispec.ext.marshmallow import MarshmallowPlugin
-    from apispec.yaml_utils import dict_to_yaml
 
     plugin = MarshmallowPlugin()
     spec = APISpec(
@@ -121,7 +120,14 @@ def openapi_yaml() -> str:
     ready["responses"]["503"] = down
     spec.path("/health/ready", operations={"get": ready})
     # Through JSON, so that shared dictionaries do not become YAML anchors.
-    return dict_to_yaml(json.loads(json.dumps(spec.to_dict())))
+    return json.loads(json.dumps(spec.to_dict()))
+
+
+@cache
+def openapi_yaml() -> str:
+    from apispec.yaml_utils import dict_to_yaml
+
+    return dict_to_yaml(openapi_document())
 
 
 if __name__ == "__main__":
