@@ -1,6 +1,7 @@
 """Rows to risks: choosing a runtime and device for a bundle's weights, and feeding it."""
 
 import logging
+import time
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -59,7 +60,9 @@ class Engine:
             self._graph = _graph_type(file)(content, device, threads)
             patients, expected = manifest.check_patients, manifest.check_risks
             together = self._run(np.ascontiguousarray(patients, dtype=np.float32))
+            start = time.thread_time()
             alone = self._run(patients[:1].astype(np.float32))
+            self.row_seconds = time.thread_time() - start  # A rough figure, for scheduling.
         except (DeviceError, BundleError):
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.

@@ -6,7 +6,8 @@ from typing import Any
 from marshmallow import Schema
 
 from ..schemas import requests
-from ..schemas.requests import Limits, load_request
+from ..schemas.errors import Refusal
+from ..schemas.requests import Limits, load_request, request_or_refusal
 from .attributions import attributions
 from .bundle import Bundle
 from .card import model_card
@@ -17,7 +18,6 @@ from .predictor import Json, Predictor
 from .scenarios import scenarios
 
 _OPERATIONS: dict[str, tuple[Schema, Callable[[Predictor, Json], Json]]] = {
-    "predictions": (requests.PREDICTION, Predictor.predict),
     "predictions/batch": (requests.BATCH, Predictor.predict_batch),
     "scenarios": (requests.SCENARIOS, scenarios),
     "attributions": (requests.ATTRIBUTIONS, attributions),
@@ -37,7 +37,7 @@ class Model:
     ) -> None:
         self.name, self.version, self.digest = name, version, bundle.digest
         engine = open_engine(bundle.manifest, bundle.weights, runtime)
-        self.device, self.engine = engine.device, engine.name
+        self.device, self.engine, self.row_seconds = engine.device, engine.name, engine.row_seconds
         self.predictor = Predictor(bundle.manifest, engine, limits)
 
     def _identity(self) -> Json:
@@ -45,9 +45,27 @@ class Model:
 
     def answer(self, operation: str, body: Any) -> Json:
         """The answer of a POST route, named by the end of its path."""
+        (answer,) = self.answer_each(operation, [body])
+        if isinstance(answer, Refusal):
+            raise answer
+        return answer
+
+    def answer_each(self, operation: str, bodies: Sequence[Any]) -> list[Json | Refusal]:
+        """The same for separate requests. Predictions share one call of the network."""
+        predictor = self.predictor
+        if operation == "predictions":
+            loaded = [request_or_refusal(requests.PREDICTION, b, predictor.limits) for b in bodies]
+            answers = predictor.predict_each(loaded)
+        else:
+            answers = [self._work(operation, body) for body in bodies]
+        return [a if isinstance(a, Refusal) else self._identity() | a for a in answers]
+
+    def _work(self, operation: str, body: Any) -> Json | Refusal:
         schema, work = _OPERATIONS[operation]
-        request = load_request(schema, body, self.predictor.limits)
-        return self._identity() | work(self.predictor, request)
+        try:
+            return work(self.predictor, load_request(schema, body, self.predictor.limits))
+        except Refusal as refusal:
+            return refusal
 
     def card(self) -> Json:
         served = {"name": self.name, "device": self.device, "engine": self.engine}

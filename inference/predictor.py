@@ -9,7 +9,8 @@ import numpy as np
 from ..schemas.encoder import Encoder, Patient
 from ..schemas.errors import Refusal
 from ..schemas.manifest import Manifest
-from ..schemas.requests import BATCH_PATIENT, Limits, load_request
+from ..schemas.requests import BATCH_PATIENT, Limits, request_or_refusal
+from ..schemas.rows import checked_rows
 from .engine import Engine
 
 Json = dict[str, Any]
@@ -20,7 +21,10 @@ class Observer:
 
     def stage(self, name: str, seconds: float) -> None: ...
 
-    def predicted(self, patients: Sequence[Patient], risks: np.ndarray) -> None: ...
+    def predicted(
+        self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray, requests: int
+    ) -> None:
+        """The rows came in one request, or in one each."""
 
 
 class Predictor:
@@ -50,62 +54,75 @@ class Predictor:
 
     def caveats(self, patients: Sequence[Patient]) -> list[Json]:
         """For each patient, what was filled in and what training did not cover."""
-        features = self.spec.features
         warnings = self.encoder.warnings(np.array([patient.row for patient in patients]))
         return [
-            {
-                "imputed": [
-                    {"feature": features[i].name, "source": source}
-                    | features[i].typed(patient.row[i])
-                    for i, source in sorted(patient.imputed.items())
-                ],
-                "warnings": own_warnings,
-            }
-            for patient, own_warnings in zip(patients, warnings, strict=True)
+            {"imputed": self._imputed(patient) if patient.imputed else [], "warnings": own}
+            for patient, own in zip(patients, warnings, strict=True)
+        ]
+
+    def _imputed(self, patient: Patient) -> list[Json]:
+        features = self.spec.features
+        return [
+            {"feature": features[i].name, "source": source} | features[i].typed(patient.row[i])
+            for i, source in sorted(patient.imputed.items())
         ]
 
     def predictions(self, patients: Sequence[Patient], risks: np.ndarray) -> list[Json]:
-        outcomes = list(zip(self.spec.outcomes, self.thresholds, strict=True))
+        names, thresholds = [outcome.name for outcome in self.spec.outcomes], self.thresholds
         return [
             {
                 "outcomes": [
-                    {"name": o.name, "risk": risk, "threshold": limit, "highRisk": risk >= limit}
-                    for (o, limit), risk in zip(outcomes, own_risks, strict=True)
-                ]
+                    {"name": name, "risk": risk, "threshold": limit, "highRisk": risk >= limit}
+                    for name, limit, risk in zip(names, thresholds, own_risks, strict=True)
+                ],
+                **caveats,
             }
-            | caveats
             for own_risks, caveats in zip(risks.tolist(), self.caveats(patients), strict=True)
         ]
 
-    def _predict_all(self, patients: Sequence[Patient]) -> list[Json]:
-        risks = self.risks(np.array([patient.row for patient in patients]))
-        self.observer.predicted(patients, risks)
-        return self.predictions(patients, risks)
+    def predict_each(
+        self, requests: Sequence[Mapping[str, Any] | Refusal], one_request: bool = False
+    ) -> list[Json | Refusal]:
+        """In one call of the network."""
+        entries = self._patients(requests)
+        patients, predictions = [entry for entry in entries if isinstance(entry, Patient)], iter([])
+        if patients:
+            rows = np.array([patient.row for patient in patients])
+            imputed = np.zeros(rows.shape, bool)
+            for position, patient in enumerate(patients):
+                if patient.imputed:
+                    imputed[position, list(patient.imputed)] = True
+            risks = self.risks(rows)
+            self.observer.predicted(rows, imputed, risks, 1 if one_request else len(rows))
+            predictions = iter(self.predictions(patients, risks))
+        return [next(predictions) if isinstance(entry, Patient) else entry for entry in entries]
 
-    def predict(self, request: Json) -> Json:
-        return self._predict_all([self.patient(request)])[0]
+    def predict_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Risks and filled rows, for encoded rows with NaN for gaps. One bad row refuses all."""
+        filled = self.encoder.imputer.fill(checked_rows(self.encoder, rows))
+        risks = self.risks(filled)
+        self.observer.predicted(filled, np.isnan(rows), risks, 1)
+        return risks, filled
 
     def predict_batch(self, request: Json) -> Json:
         errors, units = [], request.get("units", {})
         self.encoder.factors(units, "units", errors, {})
         if errors:
             raise Refusal(errors)
-        entries = self._patients([self._batch_entry(raw, units) for raw in request["patients"]])
-        patients = [entry for entry in entries if isinstance(entry, Patient)]
-        predictions = iter(self._predict_all(patients) if patients else [])
+        entries = [self._batch_entry(raw, units) for raw in request["patients"]]
+        results = self.predict_each(entries, one_request=True)
         return {
             "results": [
                 _echoed_id(raw)
-                | (next(predictions) if isinstance(entry, Patient) else {"errors": entry.errors})
-                for raw, entry in zip(request["patients"], entries, strict=True)
+                | ({"errors": found.errors} if isinstance(found, Refusal) else found)
+                for raw, found in zip(request["patients"], results, strict=True)
             ]
         }
 
     def _batch_entry(self, raw: Any, units: Json) -> Json | Refusal:
-        try:
-            entry = load_request(BATCH_PATIENT, raw, self.limits)
-        except Refusal as refusal:
-            return refusal
+        entry = request_or_refusal(BATCH_PATIENT, raw, self.limits)
+        if isinstance(entry, Refusal) or not units:
+            return entry
         stated = {name: unit for name, unit in entry.get("units", {}).items() if unit is not None}
         return entry | {"units": units | stated}
 

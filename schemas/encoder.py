@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from .errors import MAX_FIELD_ERRORS, BadValue, FieldIssue, Refusal, issue, shorten
+from .features import Feature
 from .manifest import Manifest
+from .values import code_key
 
 MAX_MISSING_FEATURES = 1 / 2
 MAX_MISSING_IMPORTANCE = 1 / 3
 _MAX_NAME_SEARCHES = 200
+_NO_SHORTCUT = (-1, (), 0.0, 0.0, None)
 
 
 @dataclass
@@ -28,6 +31,15 @@ def nearest(name: str, known: Sequence[str]) -> str:
     return folded[difflib.get_close_matches(name[:64].casefold(), folded, n=1, cutoff=0)[0]]
 
 
+def _shortcut(feature: Feature) -> tuple[tuple[type, ...], Any, Any, dict[Any, int] | None]:
+    """The types that a plain value has, and the range or the labels that it is in."""
+    if not feature.is_categorical:
+        return (int,) if feature.integer else (float, int), feature.minimum, feature.maximum, None
+    labels: dict[Any, int] = dict(feature.index_by_label)
+    labels |= {flag: labels[code_key(flag)] for flag in (False, True) if code_key(flag) in labels}
+    return (str, bool), None, None, labels
+
+
 class Encoder:
     """Every method that takes `errors` adds to it and goes on, so one answer lists them all."""
 
@@ -39,12 +51,15 @@ class Encoder:
         distributions = self.imputer.distributions
         self._low = np.array([-math.inf if d.low is None else d.low for d in distributions])
         self._high = np.array([math.inf if d.high is None else d.high for d in distributions])
+        self.training_range = self._low, self._high
         most = max(1, *(len(feature.categories) for feature in self.features))
         self._rare = np.zeros((len(distributions), most), bool)
         for rare, distribution in zip(self._rare, distributions, strict=True):
             if distribution.shares is not None:
                 rare[: len(distribution.shares)] = distribution.shares == 0
         self.is_categorical = np.array([feature.is_categorical for feature in self.features])
+        self._shortcuts = {f.name: (index, *_shortcut(f)) for index, f in enumerate(self.features)}
+        self._nothing_measured = dict.fromkeys(range(len(self.features)), math.nan)
 
     def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
         """Each request's filled patient, from its `features`, `units` and `history`."""
@@ -58,14 +73,17 @@ class Encoder:
 
     def _read(self, request: Mapping[str, Any], suggestions: dict[str, str]) -> Patient | Refusal:
         errors: list[FieldIssue] = []
-        factors = self.factors(request.get("units", {}), "units", errors, suggestions)
+        units, history = request.get("units"), request.get("history")
+        factors = self.factors(units, "units", errors, suggestions) if units else {}
         values = self.values(request["features"], factors, "features", errors, suggestions)
-        carried = self._carried(request.get("history", ()), factors, values, errors, suggestions)
+        carried = self._carried(history, factors, values, errors, suggestions) if history else {}
         if errors:
             return Refusal(errors)
         values |= carried
-        row = np.array([values.get(index, math.nan) for index in range(len(self.features))])
-        absent = np.flatnonzero(np.isnan(row)).tolist() if len(values) < len(row) else []
+        row = np.fromiter((self._nothing_measured | values).values(), float, len(self.features))
+        if len(values) == len(row) and not carried:
+            return Patient(row, {})
+        absent = np.flatnonzero(np.isnan(row)).tolist()
         if absent and (errors := self.shortfall(absent)):
             return Refusal(errors)
         return Patient(row, dict.fromkeys(carried, "HISTORY") | dict.fromkeys(absent, "MODEL"))
@@ -122,8 +140,20 @@ class Encoder:
         suggestions: dict[str, str],
     ) -> dict[int, float]:
         """Feature index -> encoded value."""
-        values, features = {}, self.features
-        for index, value in self.known(named, place, errors, suggestions):
+        values, others, features, shortcuts = {}, {}, self.features, self._shortcuts
+        # What needs no interpreting is taken here, at a fifth of the cost of `Feature.encode`.
+        for name, value in named.items():
+            index, types, low, high, labels = shortcuts.get(name, _NO_SHORTCUT)
+            if type(value) in types and index not in factors:
+                if labels is None:
+                    if low <= value <= high:
+                        values[index] = value
+                        continue
+                elif value in labels:
+                    values[index] = labels[value]
+                    continue
+            others[name] = value
+        for index, value in self.known(others, place, errors, suggestions) if others else ():
             try:
                 values[index] = features[index].encode(value, factors.get(index, 1.0))
             except BadValue as bad:

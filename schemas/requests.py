@@ -13,6 +13,8 @@ from marshmallow import Schema, ValidationError, fields, pre_load, validate
 from .errors import MAX_FIELD_ERRORS, Refusal, dotted, issue, leaves
 
 _CODES = {"Missing data for required field.": "REQUIRED", "Unknown field.": "UNKNOWN_FIELD"}
+_UNSET = {"units": (None, {}), "history": (None, [])}
+_MAX_ID_LENGTH = 256
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,11 @@ class PredictionRequest(Envelope):
 
 
 class BatchPatient(PredictionRequest):
-    id = Id(allow_none=True, validate=validate.Length(max=256), **about("Echoed in the result."))
+    id = Id(
+        allow_none=True,
+        validate=validate.Length(max=_MAX_ID_LENGTH),
+        **about("Echoed in the result."),
+    )
 
 
 class BatchRequest(Envelope):
@@ -188,3 +194,26 @@ def load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:
             issue(dotted(at) or "body", _CODES.get(text, "INVALID"), text) for at, text in found
         ]
         raise Refusal(errors) from None
+
+
+def request_or_refusal(schema: Schema, body: Any, limits: Limits) -> dict[str, Any] | Refusal:
+    """For one patient's envelope among many."""
+    if _is_bare(body, with_id=schema is BATCH_PATIENT):
+        return {"features": body["features"]}
+    try:
+        return load_request(schema, body, limits)
+    except Refusal as refusal:
+        return refusal
+
+
+def _is_bare(body: Any, with_id: bool) -> bool:
+    """The commonest envelope leaves the schema nothing to check, and costs it as much as any."""
+    if type(body) is not dict or type(body.get("features")) is not dict:
+        return False
+    for member, value in body.items():
+        if member == "id" and with_id and type(value) in (str, int):
+            if len(str(value)) > _MAX_ID_LENGTH:
+                return False
+        elif member != "features" and (member not in _UNSET or value not in _UNSET[member]):
+            return False
+    return True

@@ -2,63 +2,90 @@
 
 import json
 import re
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
-from flask import Request
 from werkzeug.exceptions import ClientDisconnected
+from werkzeug.wsgi import get_content_length, get_input_stream
 
 from ..schemas.errors import Refusal, quote, shorten
-from .problems import Problem, unavailable
+from .exchange import Exchange
+from .problems import Problem
+from .settings import Settings
 
 _READ_BYTES = 1 << 16
 # Parsed, `{}` takes thirty times its length. No real request packs its values this densely.
 _BYTES_PER_CONTAINER, _BYTES_PER_VALUE = 48, 8
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_JSON_TYPE = re.compile(r"\s*(application/([^;]*\+)?json\s*)?(;.*)?", re.IGNORECASE)
 
 
-class BodyReader:
-    """Holds at most `budget` bytes of bodies at once, beyond the first piece of each."""
+class BodyLimit(NamedTuple):
+    size: int
+    option: str
 
-    def __init__(self, budget: int) -> None:
-        self._left, self._lock = budget, threading.Lock()
+    @classmethod
+    def of(cls, settings: Settings, batch: bool) -> "BodyLimit":
+        if batch:
+            return cls(settings.max_batch_bytes, "--max-batch-bytes")
+        return cls(settings.max_body_bytes, "--max-body-bytes")
 
-    def _spend(self, size: int) -> bool:
-        with self._lock:
-            self._left -= size
-            return self._left >= 0
-
-    @contextmanager
-    def read(self, request: Request, limit: int, option: str) -> Iterator[bytearray]:
-        if request.mimetype and not request.is_json:
-            raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", "Send Content-Type: application/json.")
-        if request.headers.get("Content-Encoding", "identity") != "identity":
-            raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", "Send the body uncompressed.")
-        body, spent, declared = bytearray(), 0, request.content_length or 0
-        try:
-            while max(declared, len(body)) <= limit and (piece := _next_piece(request)):
-                body += piece
-                if len(body) > _READ_BYTES:
-                    spent += len(piece)
-                    if not self._spend(len(piece)):
-                        raise unavailable("OVERLOADED", "Too many large bodies are in progress.")
-            if max(declared, len(body)) > limit:
-                raise Problem(413, "BODY_TOO_LARGE", f"The body is over {limit} bytes ({option}).")
-            yield body
-        finally:
-            if spent:
-                self._spend(-spent)
+    def enforce(self, size: int) -> None:
+        if size > self.size:
+            detail = f"The body is over {self.size} bytes ({self.option})."
+            raise Problem(413, "BODY_TOO_LARGE", detail)
 
 
-def _next_piece(request: Request) -> bytes:
+def incomplete_body() -> Problem:
+    return Problem(400, "INCOMPLETE_BODY", "The body ended early or is badly chunked.")
+
+
+def read_body(exchange: Exchange, limit: BodyLimit) -> bytes | bytearray:
+    """Our worker has read it already; another WSGI server has not."""
+    if exchange.body is not None:
+        return exchange.body
+    limit.enforce(get_content_length(exchange.environ) or 0)
+    stream, body = get_input_stream(exchange.environ), bytearray()
     try:
-        return request.stream.read(_READ_BYTES)
+        while piece := stream.read(_READ_BYTES):
+            body += piece
+            limit.enforce(len(body))
     except (OSError, ClientDisconnected):
-        raise Problem(400, "INCOMPLETE_BODY", "The body ended early or is badly chunked.") from None
+        raise incomplete_body() from None
+    return body
+
+
+def read_json(exchange: Exchange, limit: BodyLimit) -> Any:
+    if not _JSON_TYPE.fullmatch(exchange.environ.get("CONTENT_TYPE", "")):
+        raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", "Send Content-Type: application/json.")
+    if exchange.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
+        raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", "Send the body uncompressed.")
+    return parse_json(read_body(exchange, limit), limit)
+
+
+def parse_json(body: bytes | bytearray, limit: BodyLimit) -> Any:
+    """NaN and infinities pass, so that the encoder can refuse them by field."""
+    containers, values = limit.size // _BYTES_PER_CONTAINER, limit.size // _BYTES_PER_VALUE
+    if len(body) > containers and (
+        body.count(b"{") + body.count(b"[") > containers or body.count(b",") > values
+    ):
+        detail = (
+            f"The body has over {containers} objects and arrays, "
+            f"or {values} values ({limit.option})."
+        )
+        raise Problem(413, "BODY_TOO_LARGE", detail)
+    try:
+        parsed = orjson.loads(body)
+        written = orjson.dumps(parsed)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return _parse_naming_faults(body)
+    # orjson keeps the last of a repeated key, which loses a colon unless an escaped one makes up
+    # for it, and rounds integers beyond 64 bits.
+    if written.count(b":") == body.count(b":") and b"\\u003" not in body and b"e+" not in written:
+        return parsed
+    del parsed, written
+    return _parse_naming_faults(body)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -70,14 +97,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def parse_json(body: bytearray, limit: int, option: str) -> Any:
-    """NaN and infinities pass, so that the encoder can refuse them by field."""
-    containers, values = limit // _BYTES_PER_CONTAINER, limit // _BYTES_PER_VALUE
-    if body.count(b"{") + body.count(b"[") > containers or body.count(b",") > values:
-        detail = (
-            f"The body has over {containers} objects and arrays, or {values} values ({option})."
-        )
-        raise Problem(413, "BODY_TOO_LARGE", detail)
+def _parse_naming_faults(body: bytes | bytearray) -> Any:
     try:
         parsed = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_object)
         if _SURROGATE.search(body):

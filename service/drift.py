@@ -1,12 +1,10 @@
 """Drift from training, measured over whole blocks of predictions so that no patient shows."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..schemas.encoder import Patient
 from ..schemas.manifest import Manifest
 
 BLOCK_SIZE = 100
@@ -42,27 +40,24 @@ class DriftMonitor:
         self._features = len(binned)
         binned += map(_quantile_bins, manifest.risk_quantiles)
         bins = max(len(shares) for _, shares in binned)
-        self._edges = np.full((len(binned), bins - 1), np.inf)
+        self._edges = np.full((bins - 1, 1, len(binned)), np.inf)
         self._expected = np.zeros((len(binned), bins))
         for column, (edges, shares) in enumerate(binned):
-            self._edges[column, : len(edges)] = edges
+            self._edges[: len(edges), 0, column] = edges
             self._expected[column, : len(shares)] = shares
         # The last bin counts imputed values.
         self._counts = np.zeros((len(binned), bins + 1), int)
         self._first_cells = np.arange(len(binned)) * (bins + 1)
         self._patients, self._lock = 0, threading.Lock()
 
-    def add(self, patients: Sequence[Patient], risks: np.ndarray) -> Block | None:
+    def add(self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray) -> Block | None:
         """Counts these predictions; returns the block, and starts anew, if they complete one."""
-        values = np.concatenate([np.array([patient.row for patient in patients]), risks], axis=1)
-        bins = (values[:, :, None] > self._edges).sum(axis=2)
-        for own_bins, patient in zip(bins, patients, strict=True):
-            if patient.imputed:
-                own_bins[list(patient.imputed)] = self._expected.shape[1]
+        bins = (np.concatenate([rows, risks], axis=1) > self._edges).sum(axis=0)
+        bins[:, : self._features][imputed] = self._expected.shape[1]
         added = np.bincount((bins + self._first_cells).ravel(), minlength=self._counts.size)
         with self._lock:
             self._counts += added.reshape(self._counts.shape)
-            self._patients += len(patients)
+            self._patients += len(rows)
             if self._patients < BLOCK_SIZE:
                 return None
             counts, self._counts, self._patients = self._counts, np.zeros_like(self._counts), 0

@@ -4,8 +4,8 @@ import hashlib
 import hmac
 import ipaddress
 import socket
-
-from flask import Request
+from collections.abc import Mapping
+from typing import Any
 
 from ..schemas.errors import AcsriskError
 from .problems import Problem
@@ -40,12 +40,12 @@ class ApiKeys:
             )
         self._fingerprints = [_fingerprint(key) for key in keys]
 
-    def check(self, request: Request) -> None:
+    def check(self, environ: Mapping[str, Any]) -> None:
         if not self._fingerprints:
             return
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
         bearer = token.strip() if scheme.casefold() == "bearer" else ""
-        sent = _fingerprint(request.headers.get("X-API-Key") or bearer)
+        sent = _fingerprint(environ.get("HTTP_X_API_KEY") or bearer)
         if not sum(hmac.compare_digest(sent, known) for known in self._fingerprints):
             detail = "Send a valid API key in X-API-Key or as a bearer token."
             raise Problem(401, "UNAUTHORIZED", detail, headers={"WWW-Authenticate": "Bearer"})

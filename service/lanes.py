@@ -1,69 +1,174 @@
-"""Admission: each kind of work takes turns in a lane of its own, or is shed after waiting."""
+"""Admission: each kind of work queues in a lane of its own, or is shed after waiting."""
 
-import threading
+import asyncio
 from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
 
+from . import open_inference
+from .app import Service
+from .bodies import BodyLimit
+from .exchange import Exchange, Reply
 from .problems import Problem, unavailable
+from .reception import PROBES
+from .routes import OPERATIONS, PREDICTION
 
-# What the worker adds to a request's WSGI environment: how long it queued there, and a function
-# that lets the next request start.
-QUEUED_SECONDS, STEP_ASIDE = "acsrisk.queued_seconds", "acsrisk.step_aside"
 # One screen sends a few requests at once. However slow the model, that is not overload.
-SHORT_QUEUE, _SHORT_QUEUE_SECONDS = 4, 10
+_SHORT_QUEUE = 4
+# How long predictions may keep the event loop from everything else, and what each adds to its row.
+_TURN_SECONDS, _REQUEST_SECONDS = 0.02, 0.0002
+_SMALL_BODY_BYTES = 1 << 14
+_BATCHES_IN_MEMORY, _OTHER_THREADS = 8, 4
+_LANE_BY_ENDPOINT = {o.operation_id: o.lane for o in OPERATIONS} | {open_inference.INFER: "batch"}
+
+Respond = Callable[[Reply], None]
 
 
-def overloaded() -> Problem:
-    return unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
+class _Job(NamedTuple):
+    exchange: Exchange
+    respond: Respond
+    since: float
 
 
-class Lane:
-    """First come, first served, one at a time: more would only contend for the interpreter.
+class _Lane:
+    """First come, first served. Only the event loop touches it.
 
     A request waits out its time even when it has no chance. Refused at once, clients that retry at
     once would leave no time for anything but refusals.
     """
 
-    def __init__(self, max_wait: float) -> None:
-        self.max_wait = max_wait
-        self._lock = threading.Lock()
-        self._busy = False
-        self._waiting: deque[threading.Lock] = deque()
+    def __init__(self, service: Service, max_wait: float) -> None:
+        self._service, self._max_wait = service, max_wait
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[_Job] = deque()
 
-    @property
-    def has_queue(self) -> bool:
-        return bool(self._waiting)
+    def add(self, exchange: Exchange, respond: Respond) -> None:
+        self._queue.append(_Job(exchange, respond, perf_counter()))
+        self._advance()
 
-    @contextmanager
-    def turn(self, environ: Mapping[str, Any]) -> Iterator[None]:
-        environ.get(STEP_ASIDE, bool)()
-        if not self._enter(max(0, self.max_wait - environ.get(QUEUED_SECONDS, 0))):
-            raise overloaded()
+    def _advance(self) -> None:
+        raise NotImplementedError
+
+    def shed(self) -> None:
+        queue, cutoff = self._queue, perf_counter() - self._max_wait
+        while len(queue) > _SHORT_QUEUE and queue[0].since < cutoff:
+            job = queue.popleft()
+            problem = unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
+            job.respond(self._service.reception.failure(job.exchange, problem))
+
+    def _take(self) -> _Job:
+        job = self._queue.popleft()
+        job.exchange.queued_seconds = perf_counter() - job.since
+        return job
+
+
+class _ThreadLane(_Lane):
+    """Through Flask, on threads of its own. More than one would contend for the interpreter."""
+
+    def __init__(self, service: Service, max_wait: float, threads: int = 1) -> None:
+        super().__init__(service, max_wait)
+        self._threads, self._free = ThreadPoolExecutor(threads), threads
+
+    def _advance(self) -> None:
+        self.shed()
+        while self._free and self._queue:
+            self._free -= 1
+            self._threads.submit(self._run, self._take())
+
+    def _run(self, job: _Job) -> None:
+        reply = self._service.reception.through_flask(job.exchange)
+        self._loop.call_soon_threadsafe(self._done, job, reply)
+
+    def _done(self, job: _Job, reply: Reply) -> None:
+        self._free += 1
+        job.respond(reply)
+        self._advance()
+
+
+class _PredictionLane(_Lane):
+    """Whatever is waiting when the loop comes round runs together, on the loop itself.
+
+    A thread and Flask's request objects would each cost more than a small network does.
+    """
+
+    _scheduled = False
+
+    def _advance(self) -> None:
+        if self._queue and not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._run)
+
+    def _run(self) -> None:
+        self.shed()
+        groups: dict[object, list[_Job]] = {}
+        seconds = 0.0
+        while self._queue and seconds < _TURN_SECONDS:
+            job = self._take()
+            model = job.exchange.model
+            assert model is not None
+            groups.setdefault(model, []).append(job)
+            seconds += model.row_seconds + _REQUEST_SECONDS
+        self._scheduled = False
+        self._advance()
+        for jobs in groups.values():
+            self._answer(jobs)
+
+    def _answer(self, jobs: list[_Job]) -> None:
+        results = self._service.routes.answer_each(PREDICTION, [job.exchange for job in jobs])
+        failure = self._service.reception.failure
+        for job, result in zip(jobs, results, strict=True):
+            job.respond(failure(job.exchange, result) if isinstance(result, Exception) else result)
+
+
+class Lanes:
+    def __init__(self, service: Service) -> None:
+        self._service, settings = service, service.settings
+        self._lanes = {
+            "prediction": _PredictionLane(service, settings.max_wait_seconds),
+            "explanation": _ThreadLane(service, settings.max_wait_seconds),
+            "batch": _ThreadLane(service, settings.max_batch_wait_seconds),
+            "other": _ThreadLane(service, settings.request_seconds, _OTHER_THREADS),
+        }
+        self._bytes_left = _BATCHES_IN_MEMORY * settings.max_batch_bytes
+        self._limits = [BodyLimit.of(settings, batch) for batch in (False, True)]
+
+    def body_limit(self, exchange: Exchange) -> BodyLimit:
+        return self._limits[_LANE_BY_ENDPOINT.get(exchange.endpoint) == "batch"]
+
+    def hold(self, size: int) -> None:
+        """Counts a large body's bytes as in memory, or with a negative size as gone."""
+        if size > self._bytes_left:
+            raise unavailable("OVERLOADED", "Too many large bodies are in progress.")
+        self._bytes_left -= size
+
+    def add(self, exchange: Exchange, respond: Respond) -> None:
+        """For an exchange whose key is checked and whose body is read."""
+        if exchange.endpoint in PROBES:
+            reply = self._service.reception.through_flask(exchange)
+            asyncio.get_running_loop().call_soon(partial(respond, reply))
+        else:
+            self._lanes[self._choose(exchange)].add(exchange, respond)
+
+    def _choose(self, exchange: Exchange) -> str:
+        lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ
+        if lane is None or environ["REQUEST_METHOD"] != "POST":
+            return "other"
+        small = len(exchange.body or b"") <= _SMALL_BODY_BYTES
+        if exchange.endpoint == open_inference.INFER:
+            return "explanation" if small and "HTTP_CONTENT_ENCODING" not in environ else lane
+        if lane != "prediction":
+            return lane
         try:
-            yield
-        finally:
-            with self._lock:
-                if self._waiting:
-                    self._waiting.popleft().release()
-                else:
-                    self._busy = False
+            exchange.model = self._service.routes.loaded_model(exchange)
+        except Problem:
+            return "other"
+        # What has to be loaded first, or is slow, would stop the loop.
+        quick = small and exchange.model and exchange.model.row_seconds < _TURN_SECONDS
+        return lane if quick else "explanation"
 
-    def _enter(self, patience: float) -> bool:
-        with self._lock:
-            if not self._busy:
-                self._busy = True
-                return True
-            ticket = threading.Lock()
-            ticket.acquire()
-            self._waiting.append(ticket)
-            if self.max_wait and len(self._waiting) <= SHORT_QUEUE:
-                patience = max(patience, _SHORT_QUEUE_SECONDS)
-        if ticket.acquire(timeout=patience):
-            return True
-        with self._lock:
-            if ticket not in self._waiting:  # Its turn came just as the wait ran out.
-                return True
-            self._waiting.remove(ticket)
-            return False
+    def shed(self) -> None:
+        for lane in self._lanes.values():
+            lane.shed()

@@ -6,6 +6,8 @@ import traceback
 from datetime import UTC, datetime
 from typing import Any
 
+import orjson
+
 
 def details(**fields: Any) -> dict[str, Any]:
     """For a logging call's `extra`."""
@@ -25,7 +27,11 @@ class JsonFormatter(logging.Formatter):
             frames = traceback.extract_tb(record.exc_info[2])
             entry["exception"] = record.exc_info[0].__name__
             entry["traceback"] = [f"{f.filename}:{f.lineno} in {f.name}" for f in frames]
-        return json.dumps({name: value for name, value in entry.items() if value is not None})
+        stated = {name: value for name, value in entry.items() if value is not None}
+        try:
+            return orjson.dumps(stated).decode()
+        except orjson.JSONEncodeError:  # A file's name in the store need not be UTF-8.
+            return json.dumps(stated)
 
 
 LOG_CONFIG = {

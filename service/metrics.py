@@ -16,6 +16,7 @@ class Metrics:
 
     def __init__(self) -> None:
         self._labelled_versions: dict[str, set[int]] = {}
+        self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}
         self._registry = registry = CollectorRegistry()
         counter = partial(Counter, namespace="acsrisk", registry=registry)
         histogram = partial(Histogram, namespace="acsrisk", registry=registry)
@@ -85,8 +86,15 @@ class Metrics:
         )
 
     def answered(self, route: str, method: str, status: int, seconds: float, shed: bool) -> None:
-        self.requests.labels(route, method, status).inc()
-        self.request_seconds.labels(route, method, status).observe(seconds)
+        labels = route, method, status
+        if labels not in self._series:
+            self._series[labels] = (
+                self.requests.labels(*labels),
+                self.request_seconds.labels(*labels),
+            )
+        count, duration = self._series[labels]
+        count.inc()
+        duration.observe(seconds)
         if shed:
             self.shed.labels(route).inc()
 

@@ -1,14 +1,12 @@
 """What one loaded model reports to the metrics."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 from prometheus_client import Histogram
 
 from ..inference.model import Model
 from ..inference.predictor import Observer
-from ..schemas.encoder import Patient
 from .drift import Block, DriftMonitor
 from .metrics import Metrics
 
@@ -32,9 +30,12 @@ class ModelObserver(Observer):
             )
         self._stages[name].observe(seconds)
 
-    def predicted(self, patients: Sequence[Patient], risks: np.ndarray) -> None:
-        self._batch_size.observe(len(patients))
-        if block := self._drift.add(patients, risks):
+    def predicted(
+        self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray, requests: int
+    ) -> None:
+        for _ in range(requests):
+            self._batch_size.observe(len(rows) // requests)
+        if block := self._drift.add(rows, imputed, risks):
             self._publish(block)
 
     def _publish(self, block: Block) -> None:

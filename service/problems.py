@@ -1,11 +1,8 @@
 """Errors as RFC 9457 problem details."""
 
-import os
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
-
-import orjson
 
 from ..schemas.errors import FieldIssue
 
@@ -41,23 +38,3 @@ class Problem(Exception):
 
 def unavailable(code: str, detail: str) -> Problem:
     return Problem(503, code, detail, headers={"Retry-After": "1"})
-
-
-def new_request_id() -> str:
-    return os.urandom(12).hex()
-
-
-def raw_response(problem: Problem, keep_alive: bool = False) -> bytes:
-    """A whole HTTP response, for requests that never reach Flask."""
-    body = orjson.dumps(problem.document(request_id := new_request_id()))
-    headers = problem.headers | {
-        "Connection": "keep-alive" if keep_alive else "close",
-        "Content-Type": MEDIA_TYPE,
-        "Content-Length": len(body),
-        "X-Request-Id": request_id,
-    }
-    lines = [
-        f"HTTP/1.1 {problem.status} {problem.title}",
-        *(f"{k}: {v}" for k, v in headers.items()),
-    ]
-    return "\r\n".join(lines).encode() + b"\r\n\r\n" + body

@@ -201,7 +201,7 @@ class Registry:
         serving = {name for name, served in self.served.items() if served.default}
         return bool(serving) and serving >= set(comma_separated(self._settings.required_models))
 
-    def model(self, name: str, version: int | None) -> Model:
+    def loaded(self, name: str, version: int | None) -> Model | None:
         served = self.served.get(name)
         if served is None:
             known = ", ".join(self.served) or "none"
@@ -216,7 +216,12 @@ class Registry:
             return served.default
         if version in served.loaded:
             self._last_used[name, version] = time.monotonic()
-            return served.loaded[version]
+        return served.loaded.get(version)
+
+    def model(self, name: str, version: int | None) -> Model:
+        if model := self.loaded(name, version):
+            return model
+        assert version is not None
         with self._lock:
             return self._open_pinned(name, version)
 

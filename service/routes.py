@@ -1,11 +1,12 @@
 """The routes, and the table of operations from which they and the OpenAPI document are made."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
+from urllib.parse import parse_qsl
 
-import orjson
-from flask import Flask, Response, g, request
+from flask import Flask, request
 from marshmallow import Schema
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -13,15 +14,14 @@ from ..inference.model import Model
 from ..inference.store import is_version
 from ..schemas import requests
 from . import shapes
-from .bodies import BodyReader, parse_json
-from .lanes import Lane
+from .bodies import BodyLimit, read_json
+from .exchange import EXCHANGE, Exchange, Reply, json_reply, sized_reply
 from .metrics import Metrics
 from .problems import Problem
 from .registry import Registry, Served
 from .settings import Settings
 
 MODELS = "/api/v1/models"
-_BATCHES_IN_MEMORY = 8
 
 
 @dataclass(frozen=True)
@@ -78,25 +78,12 @@ OPERATIONS = (
 )
 
 
-def json_response(
-    document: Any, status: int = 200, media_type: str = "application/json"
-) -> Response:
-    return Response(orjson.dumps(document), status, content_type=media_type)
+PREDICTION = OPERATIONS[0]
 
 
 class Routes:
     def __init__(self, settings: Settings, registry: Registry, metrics: Metrics) -> None:
         self._settings, self._registry, self._metrics = settings, registry, metrics
-        self._bodies = BodyReader(_BATCHES_IN_MEMORY * settings.max_batch_bytes)
-        self._lanes = {
-            "prediction": Lane(settings.max_wait_seconds),
-            "explanation": Lane(settings.max_wait_seconds),
-            "batch": Lane(settings.max_batch_wait_seconds),
-        }
-
-    def short_lanes(self) -> dict[str, Lane]:
-        """Operation -> its lane, batches aside."""
-        return {o.path: self._lanes[o.lane] for o in OPERATIONS if o.lane != "batch"}
 
     def register(self, app: Flask) -> None:
         app.add_url_rule("/health/live", view_func=self.live)
@@ -112,53 +99,82 @@ class Routes:
                 methods=["POST"],
             )
 
-    def live(self) -> Response:
-        return json_response({"status": "UP"})
+    def live(self) -> Reply:
+        return json_reply({"status": "UP"})
 
-    def ready(self) -> Response:
-        return self.live() if self._registry.is_ready() else json_response({"status": "DOWN"}, 503)
+    def ready(self) -> Reply:
+        return self.live() if self._registry.is_ready() else json_reply({"status": "DOWN"}, 503)
 
-    def metrics(self) -> Response:
-        return Response(self._metrics.exposition(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    def metrics(self) -> Reply:
+        return sized_reply(self._metrics.exposition(), 200, CONTENT_TYPE_PLAIN_0_0_4)
 
-    def models(self) -> Response:
-        return json_response(
-            {"models": [_summary(*item) for item in self._registry.served.items()]}
-        )
+    def models(self) -> Reply:
+        return json_reply({"models": [_summary(*item) for item in self._registry.served.items()]})
 
-    def card(self, name: str) -> Response:
-        return json_response(self._model(name).card())
+    def card(self, name: str) -> Reply:
+        return json_reply(self._model(name).card())
 
     def _model(self, name: str) -> Model:
-        version = None
-        if request.query_string:
-            # A misspelt pin must not be answered by the default version.
-            pins = request.args.getlist("version")
-            if len(request.args) != 1 or len(pins) != 1 or not is_version(pins[0]):
-                detail = "The only query parameter is version, a whole number."
-                raise Problem(400, "INVALID_QUERY", detail)
-            version = int(pins[0])
-        g.model = self._registry.model(name, version)
-        return g.model
+        exchange = request.environ[EXCHANGE]
+        exchange.model = self._registry.model(name, _pin(exchange))
+        return exchange.model
 
-    def operate(self, operation: Operation, name: str) -> Response:
-        settings, model = self._settings, self._model(name)
-        limit = (settings.max_body_bytes, "--max-body-bytes")
-        if operation.lane == "batch":
-            limit = (settings.max_batch_bytes, "--max-batch-bytes")
-        # The body is read first, so that a slow sender holds no turn.
-        with self._bodies.read(request, *limit) as body:
-            arrived = perf_counter()
-            with self._lanes[operation.lane].turn(request.environ):
-                admitted = perf_counter()
-                document = parse_json(body, *limit)
-                parsed = perf_counter()
-                response = json_response(model.answer(operation.path, document))
+    def loaded_model(self, exchange: Exchange) -> Model | None:
+        """Never waits: None if the pinned version is not in memory."""
+        return self._registry.loaded(exchange.arguments["name"], _pin(exchange))
+
+    def operate(self, operation: Operation, name: str) -> Reply:
+        self._model(name)
+        (result,) = self.answer_each(operation, [request.environ[EXCHANGE]])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def answer_each(
+        self, operation: Operation, exchanges: Sequence[Exchange]
+    ) -> list[Reply | Exception]:
+        """For requests to one model. What goes wrong with one does not touch the others."""
+        model, limit = exchanges[0].model, BodyLimit.of(self._settings, operation.lane == "batch")
+        assert model is not None
+        start = perf_counter()
+        bodies = [_attempt(read_json, exchange, limit) for exchange in exchanges]
+        parsed = perf_counter()
+        readable = [body for body in bodies if not isinstance(body, Exception)]
+        replies = iter(_replies(model, operation, readable))
         observer = model.predictor.observer
-        observer.stage("queue", admitted - arrived)
-        observer.stage("parsing", parsed - admitted)
+        for exchange in exchanges:
+            observer.stage("queue", exchange.queued_seconds)
+        observer.stage("parsing", parsed - start)
         observer.stage("answering", perf_counter() - parsed)
-        return response
+        return [body if isinstance(body, Exception) else next(replies) for body in bodies]
+
+
+def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return error
+
+
+def _replies(model: Model, operation: Operation, bodies: list[Any]) -> list[Reply | Exception]:
+    try:
+        answers = model.answer_each(operation.path, bodies)
+        return [a if isinstance(a, Exception) else json_reply(a) for a in answers]
+    except Exception as error:
+        if len(bodies) == 1:
+            return [error]
+    # Foreign weights can fail on one patient's row.
+    return [reply for body in bodies for reply in _replies(model, operation, [body])]
+
+
+def _pin(exchange: Exchange) -> int | None:
+    if not (query := exchange.environ.get("QUERY_STRING")):
+        return None
+    # A misspelt pin must not be answered by the default version.
+    match parse_qsl(query, keep_blank_values=True):
+        case [("version", version)] if is_version(version):
+            return int(version)
+    raise Problem(400, "INVALID_QUERY", "The only query parameter is version, a whole number.")
 
 
 def _summary(name: str, served: Served) -> dict[str, Any]:

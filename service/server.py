@@ -6,7 +6,6 @@ import os
 import resource
 import shutil
 import socket
-import ssl
 import sys
 import tempfile
 from typing import Any
@@ -20,6 +19,7 @@ from ..schemas.errors import AcsriskError
 from .keys import ApiKeys
 from .logs import LOG_CONFIG, details
 from .settings import Settings
+from .tls import tls_context
 
 logger = logging.getLogger("acsrisk")
 
@@ -40,20 +40,12 @@ class _Server(BaseApplication):
             "bind": f"[{host}]:{settings.port}" if ":" in host else f"{host}:{settings.port}",
             "workers": settings.worker_count(),
             "worker_class": f"{__package__}.worker.Worker",
-            "threads": settings.max_connections,
-            "worker_connections": settings.max_connections,
-            "keepalive": settings.keep_alive_seconds,
             "graceful_timeout": settings.drain_seconds,
             "timeout": _START_UP_SECONDS,
             "control_socket_disable": True,
             "logconfig_dict": LOG_CONFIG,
             "child_exit": _forget_worker,
         }
-        if settings.tls_cert:
-            options["certfile"] = str(settings.tls_cert)
-            options["keyfile"] = settings.tls_key and str(settings.tls_key)
-        if settings.tls_client_ca:
-            options |= {"ca_certs": str(settings.tls_client_ca), "cert_reqs": ssl.CERT_REQUIRED}
         for name, value in options.items():
             self.cfg.set(name, value)  # pyright: ignore[reportOptionalMemberAccess]
 
@@ -88,16 +80,7 @@ def _check(settings: Settings) -> None:
     ApiKeys(settings)
     if not settings.models.is_dir():
         raise AcsriskError(f"The model store {settings.models} is not a folder.")
-    if (settings.tls_key or settings.tls_client_ca) and not settings.tls_cert:
-        raise AcsriskError("--tls-key and --tls-client-ca need --tls-cert.")
-    try:
-        if settings.tls_cert:
-            context = ssl.create_default_context(
-                ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_client_ca
-            )
-            context.load_cert_chain(settings.tls_cert, settings.tls_key)
-    except OSError as error:
-        raise AcsriskError(f"Cannot use the TLS files: {error}") from error
+    tls_context(settings)
     host = settings.host.strip("[]")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -196,7 +196,7 @@ def test_a_failing_engine_is_a_500_that_logs_no_value(app_with, caplog, fault):
         return np.full((len(rows), 4), np.nan)
 
     app = app_with()
-    app.extensions["acsrisk"].model("toy", None).predictor.engine._graph = graph
+    app.registry.model("toy", None).predictor.engine._graph = graph
     with caplog.at_level(logging.INFO):
         response = app.test_client().post(
             f"{TOY}/predictions", json={"features": TOY_PATIENT | {"age": 87.625}}
@@ -208,7 +208,7 @@ def test_a_failing_engine_is_a_500_that_logs_no_value(app_with, caplog, fault):
 
 def test_a_fatal_cuda_error_ends_the_worker(app_with, monkeypatch):
     app, signals = app_with(), []
-    engine = app.extensions["acsrisk"].model("toy", None).predictor.engine
+    engine = app.registry.model("toy", None).predictor.engine
     engine.device, engine._graph = "cuda", None
     monkeypatch.setattr("os.kill", lambda _, number: signals.append(number.name))
     problem(app.test_client().post(f"{TOY}/predictions", json={"features": TOY_PATIENT}), 500)

@@ -39,7 +39,7 @@ def test_every_worker_gives_the_same_answers_and_all_are_counted(demo_server):
         return [
             demo_server.metric("acsrisk_requests_total", route=ROUTE, status="200"),
             demo_server.metric("acsrisk_request_duration_seconds_count", route=ROUTE, status="200"),
-            demo_server.metric("acsrisk_inference_duration_seconds_count", model="stemi-30d"),
+            demo_server.metric("acsrisk_batch_size_count", model="stemi-30d"),
         ]
 
     before = counts()

@@ -1,0 +1,138 @@
+"""The Open Inference Protocol's routes under /v2, over the same checks and engine as /api/v1."""
+
+import importlib.metadata
+import zlib
+from typing import Any
+
+import numpy as np
+from flask import Blueprint, Flask, request
+
+from ..inference.model import Model
+from ..inference.store import is_version
+from ..schemas.errors import shorten
+from ..schemas.requests import load_request
+from . import tensors
+from .bodies import BodyLimit, parse_json, read_body
+from .exchange import EXCHANGE, Exchange, Reply, json_reply
+from .problems import Problem
+from .registry import Registry
+from .settings import Settings
+
+INFER = "v2.infer"
+_PLATFORMS = {"onnxruntime": "onnx_onnxv1", "torchscript": "pytorch_torchscript"}
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_MAX_WARNING_CHARACTERS = 2000
+
+
+def owns(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
+def error_reply(problem: Problem) -> Reply:
+    return json_reply({"error": problem.detail}, 400 if problem.status == 422 else problem.status)
+
+
+class OpenInference:
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self._registry, self._limit = registry, BodyLimit.of(settings, batch=True)
+
+    def register(self, app: Flask) -> None:
+        routes = Blueprint("v2", __name__)
+        for path in ("/v2", "/v2/"):
+            routes.add_url_rule(path, view_func=self.server)
+        routes.add_url_rule("/v2/health/live", view_func=self.live)
+        routes.add_url_rule("/v2/health/ready", view_func=self.ready)
+        for model in ("/v2/models/<name>", "/v2/models/<name>/versions/<version>"):
+            routes.add_url_rule(model, view_func=self.metadata)
+            routes.add_url_rule(f"{model}/ready", view_func=self.model_ready)
+            routes.add_url_rule(f"{model}/infer", view_func=self.infer, methods=["POST"])
+        app.register_blueprint(routes)
+
+    def server(self) -> Reply:
+        version = importlib.metadata.version("acsrisk")
+        extensions = ["binary_tensor_data"]
+        return json_reply({"name": "acsrisk", "version": version, "extensions": extensions})
+
+    def live(self) -> Reply:
+        return json_reply({"live": True})
+
+    def ready(self) -> Reply:
+        # The protocol's text says `live` here, and KServe's client reads `ready`.
+        ready = self._registry.is_ready()
+        return json_reply({"ready": ready, "live": True}, 200 if ready else 503)
+
+    def _model(self, name: str, version: str | None) -> Model:
+        if request.query_string:
+            raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
+        if version is not None and not is_version(version):
+            raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
+        model = self._registry.model(name, None if version is None else int(version))
+        request.environ[EXCHANGE].model = model
+        return model
+
+    def model_ready(self, name: str, version: str | None = None) -> Reply:
+        return json_reply({"name": self._model(name, version).name, "ready": True})
+
+    def metadata(self, name: str, version: str | None = None) -> Reply:
+        model, served = self._model(name, version), self._registry.served.get(name)
+        spec, statuses = model.predictor.spec, served.statuses if served else []
+        widths = {"risk": len(spec.outcomes), "imputed": len(spec.features)}
+        return json_reply(
+            {
+                "name": model.name,
+                "versions": [str(s.version) for s in statuses if s.state != "INVALID"],
+                "platform": _PLATFORMS[model.engine],
+                "inputs": [_tensor(tensors.INPUT, "FP32", len(spec.features))],
+                "outputs": [_tensor(n, kind, widths[n]) for n, kind in tensors.OUTPUTS.items()],
+                "properties": {
+                    "version": str(model.version),
+                    "features": ",".join(feature.name for feature in spec.features),
+                    "outcomes": ",".join(outcome.name for outcome in spec.outcomes),
+                },
+            }
+        )
+
+    def infer(self, name: str, version: str | None = None) -> Reply:
+        model, exchange = self._model(name, version), request.environ[EXCHANGE]
+        predictor, (head, raw) = model.predictor, self._parts(exchange)
+        asked = load_request(tensors.INFER_REQUEST, parse_json(head, self._limit), predictor.limits)
+        (tensor,) = asked["inputs"]
+        count = tensors.row_count(tensor, len(predictor.spec.features))
+        predictor.limits.enforce("max_patients", count, "inputs[0].shape")
+        rows = tensors.read_rows(tensor, raw)
+        risks, filled = predictor.predict_rows(rows)
+        answer = {
+            "model_name": model.name,
+            "model_version": str(model.version),
+            "id": asked.get("id", exchange.request_id),
+            "parameters": {"digest": model.digest} | _warning(model, filled),
+        }
+        return tensors.tensor_reply(asked, answer, {"risk": risks, "imputed": np.isnan(rows)})
+
+    def _parts(self, exchange: Exchange) -> tuple[bytes | bytearray, bytes | bytearray]:
+        """The JSON and the bytes after it. Triton's client states no Content-Type."""
+        body = read_body(exchange, self._limit)
+        if request.headers.get("Content-Encoding", "identity") != "identity":
+            try:
+                body = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, self._limit.size + 1)
+            except zlib.error:
+                detail = "Send the body uncompressed, or as gzip or deflate."
+                raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", detail) from None
+            self._limit.enforce(len(body))
+        length = request.headers.get(tensors.JSON_LENGTH, str(len(body)))
+        if not (length.isascii() and length.isdigit() and float(length) <= len(body)):
+            detail = f"{tensors.JSON_LENGTH} must be a number of bytes within the body."
+            raise Problem(400, "MALFORMED_REQUEST", detail)
+        return body[: int(float(length))], body[int(float(length)) :]
+
+
+def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": [-1, width]}
+
+
+def _warning(model: Model, filled: np.ndarray) -> dict[str, str]:
+    """The protocol has no warnings, only parameters."""
+    encoder = model.predictor.encoder
+    places = np.argwhere(encoder.unfamiliar(filled))[:_MAX_WARNING_CHARACTERS].tolist()
+    text = ", ".join(f"{encoder.features[index].name} in row {row}" for row, index in places)
+    return {"outside_training_range": shorten(text, _MAX_WARNING_CHARACTERS)} if text else {}
