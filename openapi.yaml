@@ -400,7 +400,6 @@ components:
       - reason
       - state
       - version
-      additionalProperties: false
     ModelSummary:
       type: object
       properties:
@@ -423,7 +422,6 @@ components:
       required:
       - name
       - versions
-      additionalProperties: false
     ModelList:
       type: object
       properties:
@@ -433,7 +431,6 @@ components:
             $ref: '#/components/schemas/ModelSummary'
       required:
       - models
-      additionalProperties: false
     FieldMessage:
       type: object
       properties:
@@ -448,7 +445,6 @@ components:
       - code
       - field
       - message
-      additionalProperties: false
     Problem:
       type: object
       properties:
@@ -478,7 +474,6 @@ components:
       - status
       - title
       - type
-      additionalProperties: false
     ModelIdentity:
       type: object
       properties:
@@ -494,7 +489,6 @@ components:
       - digest
       - name
       - version
-      additionalProperties: false
     FeatureCard:
       type: object
       properties:
@@ -565,7 +559,6 @@ components:
       - randomised
       - required
       - type
-      additionalProperties: false
     OutcomeCard:
       type: object
       properties:
@@ -594,7 +587,6 @@ components:
       - lowEvidence
       - name
       - threshold
-      additionalProperties: false
     PublishedEffect:
       type: object
       properties:
@@ -625,7 +617,6 @@ components:
       - outcomes
       - ratio
       - source
-      additionalProperties: false
     InterventionCard:
       type: object
       properties:
@@ -664,7 +655,6 @@ components:
       - excludes
       - label
       - name
-      additionalProperties: false
     Estimate:
       type: object
       properties:
@@ -683,7 +673,6 @@ components:
       - lower
       - upper
       - value
-      additionalProperties: false
     OutcomeMetrics:
       type: object
       properties:
@@ -737,7 +726,6 @@ components:
       - precision
       - sensitivity
       - specificity
-      additionalProperties: false
     ModelCard:
       type: object
       properties:
@@ -800,7 +788,6 @@ components:
       - notes
       - outcomes
       - title
-      additionalProperties: false
     Visit:
       type: object
       properties:
@@ -865,7 +852,6 @@ components:
       required:
       - feature
       - source
-      additionalProperties: false
     OutcomeRisk:
       type: object
       properties:
@@ -886,7 +872,6 @@ components:
       - name
       - risk
       - threshold
-      additionalProperties: false
     Prediction:
       type: object
       properties:
@@ -910,7 +895,6 @@ components:
       - model
       - outcomes
       - warnings
-      additionalProperties: false
     BatchPatient:
       type: object
       properties:
@@ -980,7 +964,6 @@ components:
           description: In place of the others, for a refused patient.
           items:
             $ref: '#/components/schemas/FieldMessage'
-      additionalProperties: false
     BatchAnswer:
       type: object
       properties:
@@ -994,7 +977,6 @@ components:
       required:
       - model
       - results
-      additionalProperties: false
     ScenarioRequest:
       type: object
       properties:
@@ -1021,6 +1003,7 @@ components:
             format: double
           nullable: true
       additionalProperties: false
+      nullable: true
     ScenariosRequest:
       type: object
       properties:
@@ -1065,7 +1048,6 @@ components:
           type: string
       required:
       - feature
-      additionalProperties: false
     Interval:
       type: object
       properties:
@@ -1078,7 +1060,6 @@ components:
       required:
       - lower
       - upper
-      additionalProperties: false
     ScenarioOutcome:
       type: object
       properties:
@@ -1108,7 +1089,6 @@ components:
       - risk
       - riskDifference
       - riskRatio
-      additionalProperties: false
     Scenario:
       type: object
       properties:
@@ -1141,7 +1121,6 @@ components:
       - outcomes
       - sources
       - warnings
-      additionalProperties: false
     SkippedIntervention:
       type: object
       properties:
@@ -1155,7 +1134,6 @@ components:
       - code
       - message
       - name
-      additionalProperties: false
     ScenariosAnswer:
       type: object
       properties:
@@ -1190,7 +1168,6 @@ components:
       - outcomes
       - scenarios
       - warnings
-      additionalProperties: false
     AttributionsRequest:
       type: object
       properties:
@@ -1269,7 +1246,6 @@ components:
       - imputed
       - kind
       - standardError
-      additionalProperties: false
     ScenarioDescription:
       type: object
       properties:
@@ -1296,7 +1272,6 @@ components:
       - name
       - sources
       - warnings
-      additionalProperties: false
     AttributionsAnswer:
       type: object
       properties:
@@ -1352,7 +1327,6 @@ components:
       - reference
       - risk
       - warnings
-      additionalProperties: false
     AxisRequest:
       type: object
       properties:
@@ -1415,7 +1389,6 @@ components:
             type: string
       required:
       - feature
-      additionalProperties: false
     Curve:
       type: object
       properties:
@@ -1430,7 +1403,6 @@ components:
       required:
       - outcome
       - risks
-      additionalProperties: false
     DependenceAnswer:
       type: object
       properties:
@@ -1468,7 +1440,6 @@ components:
       - model
       - outcomes
       - warnings
-      additionalProperties: false
     Health:
       type: object
       properties:
@@ -1477,7 +1448,6 @@ components:
           description: UP or DOWN.
       required:
       - status
-      additionalProperties: false
   securitySchemes:
     apiKey:
       type: apiKey

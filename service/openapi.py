@@ -120,7 +120,11 @@ def openapi_document() -> dict[str, Any]:
     ready["responses"]["503"] = down
     spec.path("/health/ready", operations={"get": ready})
     # Through JSON, so that shared dictionaries do not become YAML anchors.
-    return json.loads(json.dumps(spec.to_dict()))
+    document = json.loads(json.dumps(spec.to_dict()))
+    schemas = document["components"]["schemas"]
+    # Jackson writes an unset scenario as null, and a reference cannot say so itself.
+    schemas["ScenarioRequest"]["nullable"] = True
+    return document
 
 
 @cache

@@ -3,9 +3,16 @@
 from functools import partial
 from typing import Any
 
-from marshmallow import Schema, fields
+from marshmallow import EXCLUDE, Schema, fields
 
 from ..schemas.requests import about, feature_map
+
+
+class Shape(Schema):
+    """Open, since answers may gain members."""
+
+    class Meta(Schema.Meta):
+        unknown = EXCLUDE
 
 
 def _member(kind: Any, description: str = "", required: bool = True, **options: Any) -> Any:
@@ -25,17 +32,17 @@ def many(item: Any, description: str = "", required: bool = True) -> fields.List
     return _member(partial(fields.List, inner), description, required)
 
 
-class Health(Schema):
+class Health(Shape):
     status = text("UP or DOWN.")
 
 
-class FieldMessage(Schema):
+class FieldMessage(Shape):
     field = text("A path into the request, such as features.age.")
     code = text()
     message = text()
 
 
-class Problem(Schema):
+class Problem(Shape):
     type = text()
     title = text()
     status = whole()
@@ -45,13 +52,13 @@ class Problem(Schema):
     errors = many(FieldMessage, "With status 422: up to 100 bad fields.", required=False)
 
 
-class VersionStatus(Schema):
+class VersionStatus(Shape):
     version = whole()
     state = text("DEFAULT, AVAILABLE (when pinned), HELD (pinned only, until promoted) or INVALID.")
     reason = text(allow_none=True)
 
 
-class ModelSummary(Schema):
+class ModelSummary(Shape):
     name = text()
     version = whole("The default version, if there is one.", required=False)
     device = text("cpu or cuda.", required=False)
@@ -59,21 +66,21 @@ class ModelSummary(Schema):
     versions = many(VersionStatus)
 
 
-class ModelList(Schema):
+class ModelList(Shape):
     models = many(ModelSummary)
 
 
-class ModelIdentity(Schema):
+class ModelIdentity(Shape):
     name = text()
     version = whole()
     digest = text("Names the bundle's contents, whatever its version.")
 
 
-class Answer(Schema):
+class Answer(Shape):
     model = one(ModelIdentity)
 
 
-class FeatureCard(Schema):
+class FeatureCard(Shape):
     name = text()
     type = text("NUMERIC or CATEGORICAL.")
     label = text()
@@ -94,7 +101,7 @@ class FeatureCard(Schema):
     importance = number("Its share of the model's importance.")
 
 
-class OutcomeCard(Schema):
+class OutcomeCard(Shape):
     name = text()
     label = text()
     parts = many(fields.String, "A composite's parts.", required=False)
@@ -104,7 +111,7 @@ class OutcomeCard(Schema):
     lowEvidence = flag("It was measured on fewer than 100 events, or not at all.")
 
 
-class PublishedEffect(Schema):
+class PublishedEffect(Shape):
     measure = text("odds-ratio or rate-ratio.")
     ratio = number()
     interval = many(fields.Float, "Lower and upper bound.")
@@ -113,7 +120,7 @@ class PublishedEffect(Schema):
     outcomes = many(fields.String)
 
 
-class InterventionCard(Schema):
+class InterventionCard(Shape):
     name = text()
     label = text()
     evidence = text("RANDOMISED, TRIAL_EFFECT or ASSOCIATION.")
@@ -124,13 +131,13 @@ class InterventionCard(Schema):
     excludes = many(fields.String, "Interventions and features that cannot change with it.")
 
 
-class Estimate(Schema):
+class Estimate(Shape):
     value = number()
     lower = number("Of the 95% interval.")
     upper = number("Of the 95% interval.")
 
 
-class OutcomeMetrics(Schema):
+class OutcomeMetrics(Shape):
     outcome = text()
     patients = whole()
     events = whole()
@@ -165,14 +172,14 @@ class ModelCard(Answer):
     example = feature_map("An invented patient.", required=True)
 
 
-class OutcomeRisk(Schema):
+class OutcomeRisk(Shape):
     name = text()
     risk = number("A calibrated probability.")
     threshold = number()
     highRisk = flag("Whether the risk is at or above the threshold.")
 
 
-class TypedValue(Schema):
+class TypedValue(Shape):
     numericValue = number("In the card's unit.", required=False)
     category = text(required=False)
 
@@ -191,7 +198,7 @@ class Prediction(Caveats):
     outcomes = many(OutcomeRisk)
 
 
-class BatchResult(Schema):
+class BatchResult(Shape):
     id = text(required=False)
     outcomes = many(OutcomeRisk, required=False)
     imputed = many(ImputedValue, required=False)
@@ -203,12 +210,12 @@ class BatchAnswer(Answer):
     results = many(BatchResult, "In the order of the request.")
 
 
-class Interval(Schema):
+class Interval(Shape):
     lower = number()
     upper = number()
 
 
-class ScenarioOutcome(Schema):
+class ScenarioOutcome(Shape):
     name = text()
     risk = number()
     highRisk = flag()
@@ -224,7 +231,7 @@ class ChangedValue(TypedValue):
     feature = text()
 
 
-class ScenarioDescription(Schema):
+class ScenarioDescription(Shape):
     name = text()
     evidence = text("RANDOMISED, TRIAL_EFFECT or ASSOCIATION.")
     sources = many(fields.String)
@@ -236,7 +243,7 @@ class Scenario(ScenarioDescription):
     outcomes = many(ScenarioOutcome, "Without those that a published effect does not cover.")
 
 
-class SkippedIntervention(Schema):
+class SkippedIntervention(Shape):
     name = text()
     code = text()
     message = text()
@@ -269,13 +276,13 @@ class AttributionsAnswer(Caveats):
     referenceImputed = many(ImputedValue, "What referenceFeatures lacked.", required=False)
 
 
-class Axis(Schema):
+class Axis(Shape):
     feature = text()
     numericValues = many(fields.Float, "In the card's unit.", required=False)
     categories = many(fields.String, required=False)
 
 
-class Curve(Schema):
+class Curve(Shape):
     outcome = text()
     risks = many(fields.Float, "One for each grid point, the last axis varying fastest.")
 

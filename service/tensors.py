@@ -108,7 +108,8 @@ def tensor_reply(
     """`answer`, with the outputs that the request asks for, each in the form it asks for."""
     binary = request.get("parameters", {}).get("binary_data_output", False)
     outputs, raw = [], []
-    for wanted in request.get("outputs") or [{"name": name} for name in OUTPUTS]:
+    everything: list[dict[str, Any]] = [{"name": name} for name in OUTPUTS]
+    for wanted in request.get("outputs") or everything:
         name = wanted["name"]
         tensor = tensors[name].astype(_OUTPUT_TYPES[OUTPUTS[name]])
         output = {"name": name, "datatype": OUTPUTS[name], "shape": tensor.shape}
