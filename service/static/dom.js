@@ -1,0 +1,44 @@
+// Builds elements. A string always becomes a text node, so a bundle's labels stay text.
+
+export const byId = (id) => document.getElementById(id);
+
+/** Replaces the children. Nested lists are flattened, and falsy children are left out. */
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+function build(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name.slice("on".length), value);
+    // The policy forbids the style attribute, but not the style object.
+    else if (name === "style") Object.assign(node.style, value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(node, children);
+}
+
+export function html(tag, attributes = {}, ...children) {
+  return build(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export const option = (value, label) => html("option", { value }, label);
+export const hint = (...children) => html("p", { class: "hint" }, children);
+export const tag = (kind, text) => html("span", { class: `tag ${kind}` }, text);
+export const notice = (kind, ...children) => html("div", { class: `notice ${kind}` }, children);
+export const button = (label, onclick) => html("button", { type: "button", onclick }, label);
+export const list = (items) => html("ul", {}, items.map((item) => html("li", {}, item)));
+
+export function table(headings, rows) {
+  const head = html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)));
+  return html("table", {}, html("thead", {}, head), html("tbody", {}, rows));
+}
+
+export function row(heading, ...cells) {
+  const data = cells.map((cell) => html("td", {}, cell));
+  return html("tr", {}, html("th", { scope: "row" }, heading), data);
+}
