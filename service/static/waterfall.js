@@ -90,7 +90,9 @@ export function waterfall(card, answer, onFeature) {
     figure(signed(step.shown, decimals)),
     scale.track(
       scale.mark("link", levels[index]),
-      scale.bar(step.size > 0 ? "raises" : "lowers", levels[index], levels[index + 1]))));
+      // A figure that is mostly rounding gets no bar, which might point the other way.
+      step.size * step.shown > 0 && Math.abs(step.size * 100) >= 0.5 * 10 ** -decimals &&
+        scale.bar(step.size > 0 ? "raises" : "lowers", levels[index], levels[index + 1]))));
   const change = scenario && named(card.interventions, scenario.name).label;
   return [
     html("p", {}, html("strong", {}, `${label}. `), `This patient is compared with ${reference.whom}.`),
