@@ -489,6 +489,29 @@ components:
       - digest
       - name
       - version
+    Precision:
+      type: object
+      properties:
+        inUse:
+          type: string
+          description: fp32, or the reduced type on the device where that is faster.
+        reduced:
+          type: string
+          description: fp16, bf16 or int8, if the model's owner chose one.
+        largestRiskChange:
+          type: number
+          description: Against fp32, measured at export.
+          format: double
+        rows:
+          type: integer
+          description: The patients that it was measured on.
+          format: int32
+        limit:
+          type: number
+          description: The most that the owner allows.
+          format: double
+      required:
+      - inUse
     FeatureCard:
       type: object
       properties:
@@ -745,6 +768,8 @@ components:
           type: string
         engine:
           type: string
+        precision:
+          $ref: '#/components/schemas/Precision'
         features:
           type: array
           items:
@@ -787,6 +812,7 @@ components:
       - name
       - notes
       - outcomes
+      - precision
       - title
     Visit:
       type: object

@@ -14,6 +14,7 @@ from ..models.calibration import RiskModel
 from ..models.networks import Network
 from ..schemas.features import Feature
 from ..schemas.manifest import (
+    FUSED_FILE,
     ONNX_FILE,
     RISK_TOLERANCE,
     SHARED_PASS_FILE,
@@ -21,6 +22,7 @@ from ..schemas.manifest import (
     BundleError,
     Manifest,
 )
+from .folding import FoldedNetwork, with_onnx_attention
 
 VERIFIED_BATCH_SIZES = (1, 2, 7, 1000)
 Risks = Callable[[np.ndarray], np.ndarray]
@@ -38,7 +40,7 @@ class Candidate:
 class _SharedPass(nn.Module):
     """The same risks, with the transformer run only on `distinct`; `group` maps rows to those."""
 
-    def __init__(self, network: Network, calibrator: nn.Module) -> None:
+    def __init__(self, network: FoldedNetwork, calibrator: nn.Module) -> None:
         super().__init__()
         self.network, self.calibrator = network, calibrator
 
@@ -50,16 +52,20 @@ class _SharedPass(nn.Module):
 def export_weights(
     network: Network, calibrator: nn.Module, invented: np.ndarray
 ) -> dict[str, bytes]:
-    model = RiskModel(network, calibrator)
     example = torch.as_tensor(invented[:3], dtype=torch.float32)
+    portable, fused = FoldedNetwork(network, fused=False), FoldedNetwork(network, fused=True)
     weights = {
-        ONNX_FILE: to_onnx(model, {"features": example}),
-        TORCHSCRIPT_FILE: to_torchscript(model, example),
+        ONNX_FILE: to_onnx(RiskModel(portable, calibrator), {"features": example}),
+        TORCHSCRIPT_FILE: to_torchscript(RiskModel(network, calibrator), example),
     }
     if network.shared_pass_features:
         inputs = {"features": example, "distinct": example[:2], "group": torch.tensor([0, 1, 0])}
-        weights[SHARED_PASS_FILE] = to_onnx(
-            _SharedPass(network, calibrator), inputs, first_axes={"distinct": "passes"}
+        weights[SHARED_PASS_FILE] = with_onnx_attention(
+            to_onnx(_SharedPass(fused, calibrator), inputs, first_axes={"distinct": "passes"})
+        )
+    elif network.blocks:
+        weights[FUSED_FILE] = with_onnx_attention(
+            to_onnx(RiskModel(fused, calibrator), {"features": example})
         )
     return weights
 

@@ -12,7 +12,8 @@ from ..evaluation.findings import Entry, Study
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..inference import torchscript
 from ..inference.bundle import Bundle
-from ..inference.predictor import Predictor
+from ..inference.devices import Runtime
+from ..inference.placement import open_engine
 from ..models.calibration import (
     Calibration,
     Calibrator,
@@ -23,7 +24,7 @@ from ..models.calibration import (
 )
 from ..models.splits import assign_folds
 from ..schemas.cohort import Cohort
-from ..schemas.manifest import TORCHSCRIPT_FILE
+from ..schemas.manifest import REDUCED_FILE, TORCHSCRIPT_FILE
 from .graphs import Candidate, verify_weights
 from .manifest import risk_quantiles
 from .onnx_parts import followed_by
@@ -53,19 +54,22 @@ class _Corrected(nn.Module):
         return self.correction(self.model(features), features)
 
 
-def recalibrate(bundle: Bundle, predictor: Predictor, cohort: Cohort) -> Candidate:
+def recalibrate(bundle: Bundle, cohort: Cohort) -> Candidate:
     old, spec = bundle.manifest, bundle.manifest.spec
+    # The graph of reduced precision is made and measured anew on release.
+    full = {name: content for name, content in bundle.weights.items() if name != REDUCED_FILE}
+    engine = open_engine(old, full, Runtime("cpu"))
     filled = dataclasses.replace(cohort, rows=old.imputer.fill(cohort.rows))
 
     def correction_by(calibration: Calibration) -> _Correction:
         return _Correction(Calibrator(calibration, spec.features, spec.outcomes))
 
     unchanged = correction_by(Calibration.identity(len(spec.outcomes), old.arm_effects))
-    logits = calibrated(unchanged.logits, predictor.risks(filled.rows), filled.rows)
+    logits = calibrated(unchanged.logits, engine.risks(filled.rows), filled.rows)
     correction = correction_by(calibrate(logits, filled, spec.features, old.arm_effects))
 
     def risks(rows: np.ndarray) -> np.ndarray:
-        return calibrated(correction, predictor.risks(rows), rows)
+        return calibrated(correction, engine.risks(rows), rows)
 
     folds = assign_folds(cohort, spec.training.folds, np.random.default_rng(spec.training.seed))
     held_out = cross_calibrated(
@@ -95,7 +99,7 @@ def recalibrate(bundle: Bundle, predictor: Predictor, cohort: Cohort) -> Candida
         )
         if name == TORCHSCRIPT_FILE
         else followed_by(onnx.load_from_string(content), step).SerializeToString()
-        for name, content in bundle.weights.items()
+        for name, content in full.items()
     }
     verify_weights(manifest, weights, risks, filled.rows)
     entries = [Entry(spec.name, held_out[None], thresholds[None])]

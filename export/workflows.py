@@ -97,7 +97,7 @@ def recalibrate_into(store: Path, model: Model, cohort: Cohort, hold: bool, say:
     bundle = read_bundle(locate(store, model.name, model.version))
     spec = dataclasses.replace(bundle.manifest.spec, name=model.name)
     bundle = dataclasses.replace(bundle, manifest=dataclasses.replace(bundle.manifest, spec=spec))
-    return release(recalibrate(bundle, model.predictor, cohort), store, spec, cohort, hold, say)
+    return release(recalibrate(bundle, cohort), store, spec, cohort, hold, say)
 
 
 def release(
@@ -106,7 +106,9 @@ def release(
     """Publishes, and says what that changes. Publishing is the last step that can fail."""
     from ..evaluation.findings import findings
     from ..evaluation.report import report_files
+    from .precision import with_reduced_precision
 
+    candidate = with_reduced_precision(candidate, spec, cohort)
     manifest, runtime = dataclasses.replace(candidate.manifest, held=hold), Runtime("cpu")
     for line in [*manifest.notes, *_metrics_table(manifest)]:
         say(line)
@@ -131,4 +133,9 @@ def _metrics_table(manifest: Manifest) -> list[str]:
         + (" (low evidence)" if m.low_evidence else "")
         for m in manifest.metrics
     ]
+    if (precision := manifest.spec.precision) and (check := manifest.precision_check):
+        lines.append(
+            f"{precision.type} changes risks by at most {check.largest_risk_change:.2g} in "
+            f"{check.rows} patients; the limit is {precision.limit:g}."
+        )
     return [manifest.metrics_method, *lines]

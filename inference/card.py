@@ -13,7 +13,8 @@ def _stated(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def model_card(manifest: Manifest) -> dict[str, Any]:
+def model_card(manifest: Manifest, reduced: bool) -> dict[str, Any]:
+    """`reduced`: whether the graph that runs is the one of reduced precision."""
     spec = manifest.spec
     by_name = {feature.name: feature for feature in spec.features}
     described = zip(
@@ -26,6 +27,7 @@ def model_card(manifest: Manifest) -> dict[str, Any]:
         "intendedUse": spec.intended_use,
         "dataCredit": spec.data_credit,
         "architecture": manifest.provenance.get("architecture", ""),
+        "precision": _precision(manifest, reduced),
         "features": [_feature(*parts) for parts in described],
         "outcomes": [
             _stated(
@@ -48,6 +50,17 @@ def model_card(manifest: Manifest) -> dict[str, Any]:
             for feature, value in zip(spec.features, manifest.example, strict=True)
         },
     }
+
+
+def _precision(manifest: Manifest, reduced: bool) -> dict[str, Any]:
+    precision, check = manifest.spec.precision, manifest.precision_check
+    if not (precision and check):
+        return {"inUse": "fp32"}
+    return {
+        "inUse": precision.type if reduced else "fp32",
+        "reduced": precision.type,
+        "limit": precision.limit,
+    } | dump_record(check)
 
 
 def _feature(feature: Feature, distribution: Distribution, importance: float) -> dict[str, Any]:

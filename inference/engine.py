@@ -1,29 +1,34 @@
-"""Rows to risks: choosing a runtime and device for a bundle's weights, and feeding it."""
+"""Rows to risks: feeding one of a bundle's graphs, and holding it to the check patients."""
 
-import logging
+import math
 import time
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..schemas.errors import AcsriskError, gist
 from ..schemas.manifest import (
     ONNX_FILE,
+    REDUCED_FILE,
     RISK_TOLERANCE,
-    SHARED_PASS_FILE,
     TORCHSCRIPT_FILE,
     BundleError,
     Manifest,
     PassingFault,
 )
-from .devices import DeviceError, Runtime, gpu_memory
-
-logger = logging.getLogger("acsrisk")
+from .devices import DeviceError
+from .replay import BUCKETS, Recording, Replayer, on_device_thread, release_on_device_thread
 
 # Activations for one call: on a CPU, rows cost more once these leave the cache.
-_CHUNK_BYTES = {"cpu": 2 << 20, "cuda": 256 << 20}
+CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 256 << 20}
 _MAX_CHUNK_ROWS = 4096
+# Less work than this does not repay starting a thread.
+_SECONDS_FOR_A_THREAD = 0.002
+
+# Where a call's risks go among all the rows, and the graph's inputs.
+_Call = tuple[slice | np.ndarray, tuple[np.ndarray, ...]]
 
 
 class EngineError(AcsriskError):
@@ -36,8 +41,11 @@ class EngineError(AcsriskError):
 
 class Graph(Protocol):
     engine: str
+    input_count: int
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray: ...
+
+    def record(self, example: np.ndarray) -> Recording: ...
 
 
 class Engine:
@@ -52,17 +60,20 @@ class Engine:
         threads: int,
         chunked: bool = True,
     ) -> None:
-        self.device = device
-        self._outcomes = len(manifest.spec.outcomes)
-        self._shared = list(manifest.shared_pass_features) if file == SHARED_PASS_FILE else []
+        self.file, self.device, self._manifest = file, device, manifest
+        self._outcomes, self._replayer = len(manifest.spec.outcomes), None
         self._chunk_rows = _chunk_rows(manifest, device) if chunked else _MAX_CHUNK_ROWS
+        # These matrices are too small to share out, so each thread takes whole chunks.
+        self._threads = threads if chunked and device == "cpu" and file != TORCHSCRIPT_FILE else 1
+        self.row_seconds = 0.0  # A rough figure, for scheduling.
         try:
-            self._graph = _graph_type(file)(content, device, threads)
-            patients, expected = manifest.check_patients, manifest.check_risks
-            together = self._run(np.ascontiguousarray(patients, dtype=np.float32))
+            graph = _graph_type(file)(content, device, threads // self._threads)
+            self.name, self._graph = graph.engine, _owned(graph) if device == "cuda" else graph
+            self._shared = list(manifest.shared_pass_features) if graph.input_count > 1 else []
+            self.check(1, len(manifest.check_patients))
             start = time.thread_time()
-            alone = self._run(patients[:1].astype(np.float32))
-            self.row_seconds = time.thread_time() - start  # A rough figure, for scheduling.
+            self.check(len(manifest.check_patients))
+            self.row_seconds = (time.thread_time() - start) / len(manifest.check_patients)
         except (DeviceError, BundleError):
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.
@@ -70,10 +81,27 @@ class Engine:
                 PassingFault if device == "cuda" and "memory" in str(error).lower() else BundleError
             )
             raise kind(f"{file} does not run: {gist(error)}") from error
-        gap = max(np.abs(together - expected).max(), np.abs(alone - expected[:1]).max())
-        if gap > RISK_TOLERANCE:
-            raise BundleError(f"{file} misses its check patients' risks by {gap:.2g}.")
-        self.name = self._graph.engine
+
+    def check(self, *sizes: int, first: int = 0) -> None:
+        manifest, precision = self._manifest, self._manifest.spec.precision
+        tolerance = precision.limit if precision and self.file == REDUCED_FILE else RISK_TOLERANCE
+        for size in sizes:
+            chosen = (first + np.arange(size)) % len(manifest.check_patients)
+            risks = self._run(manifest.check_patients[chosen].astype(np.float32))
+            if (gap := np.abs(risks - manifest.check_risks[chosen]).max()) > tolerance:
+                raise BundleError(f"{self.file} misses its check patients' risks by {gap:.2g}.")
+
+    def replay_small_batches(self, file: str, content: bytes) -> None:
+        """From now on, by recordings of this graph of one input. Unchanged if that fails."""
+        graph = _graph_type(file)(content, self.device, 1, for_recording=True)
+        self._replayer = Replayer(graph.record, self._manifest.check_patients.astype(np.float32))
+        try:
+            # Other patients than were recorded: a recording could ignore its input, or lag by one.
+            for first in (1, 2):
+                self.check(*BUCKETS, first=first)
+        except Exception:
+            self._replayer = None
+            raise
 
     def risks(self, rows: np.ndarray) -> np.ndarray:
         """[rows, outcomes] for filled, encoded rows."""
@@ -87,38 +115,74 @@ class Engine:
 
     def _run(self, rows: np.ndarray) -> np.ndarray:
         risks = np.empty((len(rows), self._outcomes))
-        if not self._shared:
-            for start in range(0, len(rows), self._chunk_rows):
-                chunk = slice(start, start + self._chunk_rows)
-                risks[chunk] = self._call(rows[chunk])
-        elif len(rows) == 1:
-            risks[:] = self._call(rows, rows, np.zeros(1, np.int64))
-        elif len(rows):
-            self._run_sharing_passes(rows, risks)
-        if not ((risks >= 0) & (risks <= 1)).all():
+
+        def run(call: _Call) -> None:
+            places, inputs = call
+            found, expected = self._graph(*inputs), (len(inputs[0]), self._outcomes)
+            if found.shape != expected:
+                raise EngineError(
+                    f"The weights gave an output of shape {found.shape}, not {expected}."
+                )
+            risks[places] = found
+
+        if not len(rows):
+            return risks
+        if self._replayer and len(rows) <= BUCKETS[-1]:
+            risks[:] = self._replayer(rows)
+        else:
+            calls = list(self._calls_sharing_passes(rows) if self._shared else self._calls(rows))
+            threads = min(len(calls), self._threads_for(len(rows)))
+            if threads > 1:
+                # Not a lasting pool, which would not survive a caller's fork.
+                with ThreadPoolExecutor(threads) as pool:
+                    list(pool.map(run, calls))
+            else:
+                for call in calls:
+                    run(call)
+        if not (risks.min() >= 0 and risks.max() <= 1):
             raise EngineError("The weights gave a risk that is not a probability.")
         return risks
 
-    def _run_sharing_passes(self, rows: np.ndarray, risks: np.ndarray) -> None:
+    def _threads_for(self, passes: int) -> int:
+        return max(1, min(self._threads, int(passes * self.row_seconds / _SECONDS_FOR_A_THREAD)))
+
+    def _chunk_size(self, passes: int) -> int:
+        """Even chunks that fit the cache, as many for each thread."""
+        threads = self._threads_for(passes)
+        return math.ceil(passes / (threads * math.ceil(passes / (threads * self._chunk_rows))))
+
+    def _calls(self, rows: np.ndarray) -> Iterator[_Call]:
+        size = self._chunk_size(len(rows))
+        for start in range(0, len(rows), size):
+            yield slice(start, start + size), (rows[start : start + size],)
+
+    def _calls_sharing_passes(self, rows: np.ndarray) -> Iterator[_Call]:
         """Rows that look the same to the transformer go through it once."""
+        if len(rows) == 1:
+            yield slice(1), (rows, rows, np.zeros(1, np.int64))
+            return
         seen = np.ascontiguousarray(rows[:, self._shared])
         keys = seen.view(f"V{seen.itemsize * len(self._shared)}").ravel()
-        _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
-        order = np.argsort(groups, kind="stable")
-        groups, start = groups[order].astype(np.int64), 0
+        order = np.argsort(keys, kind="stable")
+        is_first = np.append(True, keys[order[1:]] != keys[order[:-1]])
+        first, groups = order[is_first], is_first.cumsum(dtype=np.int64) - 1
+        start, size = 0, self._chunk_size(len(first))
         while start < len(rows):
             lowest = groups[start]
-            end = min(int(groups.searchsorted(lowest + self._chunk_rows)), start + _MAX_CHUNK_ROWS)
-            distinct = rows[first[lowest : groups[end - 1] + 1]]
-            members = order[start:end]
-            risks[members] = self._call(rows[members], distinct, groups[start:end] - lowest)
+            end = min(int(groups.searchsorted(lowest + size)), start + _MAX_CHUNK_ROWS)
+            distinct, members = rows[first[lowest : groups[end - 1] + 1]], order[start:end]
+            yield members, (rows[members], distinct, groups[start:end] - lowest)
             start = end
 
-    def _call(self, rows: np.ndarray, *sharing: np.ndarray) -> np.ndarray:
-        risks, expected = self._graph(rows, *sharing), (len(rows), self._outcomes)
-        if risks.shape != expected:
-            raise EngineError(f"The weights gave an output of shape {risks.shape}, not {expected}.")
-        return risks
+
+def _owned(graph: Graph) -> Any:
+    held = [graph]
+
+    def call(*inputs: np.ndarray) -> np.ndarray:
+        return on_device_thread(held[0], *inputs)
+
+    release_on_device_thread(call, held)
+    return call
 
 
 def _graph_type(file: str) -> type:
@@ -139,30 +203,4 @@ def _chunk_rows(manifest: Manifest, device: str) -> int:
     tokens = len(manifest.shared_pass_features or manifest.spec.features)
     floats = tokens * (network.width * (4 + 2 * network.feed_forward_factor))
     floats += 2 * network.heads * tokens**2
-    return int(np.clip(_CHUNK_BYTES[device] / (4 * floats), 4, _MAX_CHUNK_ROWS))
-
-
-def open_engine(manifest: Manifest, weights: Mapping[str, bytes], runtime: Runtime) -> Engine:
-    memory = None if runtime.device == "cpu" else gpu_memory()
-    if memory:
-        needed = 3 * max(map(len, weights.values())) + 2 * _CHUNK_BYTES["cuda"]
-        if (free := memory.total - memory.used) < needed:
-            raise PassingFault(
-                f"It needs about {needed >> 20} MiB on the GPU; {free >> 20} MiB are free."
-            )
-    if memory or runtime.device == "cuda":
-        try:
-            return _open(manifest, weights, "cuda", runtime.threads)
-        except DeviceError as error:
-            if runtime.device == "cuda":
-                raise
-            logger.warning("There is a GPU, but this model runs on the CPU. %s", error)
-    return _open(manifest, weights, "cpu", runtime.threads)
-
-
-def _open(manifest: Manifest, weights: Mapping[str, bytes], device: str, threads: int) -> Engine:
-    main = ONNX_FILE if ONNX_FILE in weights else TORCHSCRIPT_FILE
-    engine = Engine(manifest, main, weights[main], device, threads)
-    if main == ONNX_FILE and SHARED_PASS_FILE in weights:
-        return Engine(manifest, SHARED_PASS_FILE, weights[SHARED_PASS_FILE], device, threads)
-    return engine
+    return int(np.clip(CHUNK_BYTES[device] / (4 * floats), 4, _MAX_CHUNK_ROWS))

@@ -7,13 +7,14 @@ from marshmallow import Schema
 
 from ..schemas import requests
 from ..schemas.errors import Refusal
+from ..schemas.manifest import REDUCED_FILE
 from ..schemas.requests import Limits, load_request, request_or_refusal
 from .attributions import attributions
 from .bundle import Bundle
 from .card import model_card
 from .dependence import dependence
 from .devices import Runtime
-from .engine import open_engine
+from .placement import open_engine
 from .predictor import Json, Predictor
 from .scenarios import scenarios
 
@@ -69,7 +70,8 @@ class Model:
 
     def card(self) -> Json:
         served = {"name": self.name, "device": self.device, "engine": self.engine}
-        return self._identity() | model_card(self.predictor.manifest) | served
+        reduced = self.predictor.engine.file == REDUCED_FILE
+        return self._identity() | model_card(self.predictor.manifest, reduced) | served
 
     def predict(self, features: Mapping[str, Any], **members: Any) -> Json:
         return self.answer("predictions", {"features": features, **members})

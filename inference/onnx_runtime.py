@@ -7,6 +7,7 @@ from importlib import metadata
 import numpy as np
 
 from .devices import DeviceError
+from .replay import Recording
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -31,7 +32,9 @@ def _prepare_cuda() -> None:
 class OnnxGraph:
     engine = "onnxruntime"
 
-    def __init__(self, content: bytes, device: str, threads: int) -> None:
+    def __init__(
+        self, content: bytes, device: str, threads: int, for_recording: bool = False
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -43,6 +46,7 @@ class OnnxGraph:
         if device == "cuda":
             _prepare_cuda()
             cuda = {"use_tf32": 0, "arena_extend_strategy": "kSameAsRequested"}
+            cuda["enable_cuda_graph"] = int(for_recording)
             providers.insert(0, ("CUDAExecutionProvider", cuda))
         self._session = onnxruntime.InferenceSession(content, options, providers, enable_fallback=0)
         if device == "cuda" and "CUDAExecutionProvider" not in self._session.get_providers():
@@ -50,6 +54,32 @@ class OnnxGraph:
                 "ONNX Runtime could not start CUDA. Check the driver, and install the cuda extra."
             )
         self._inputs = [graph_input.name for graph_input in self._session.get_inputs()]
+        self.input_count, self._device = len(self._inputs), device
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         return np.asarray(self._session.run(None, dict(zip(self._inputs, inputs, strict=True)))[0])
+
+    def record(self, example: np.ndarray) -> Recording:
+        """On a CPU this binds the same fixed buffers, and records nothing."""
+        session, value = self._session, onnxruntime.OrtValue
+        rows = value.ortvalue_from_numpy(example.copy(), self._device)
+        binding, options = session.io_binding(), onnxruntime.RunOptions()
+        binding.bind_ortvalue_input(self._inputs[0], rows)
+        output = session.get_outputs()[0].name
+        # One run outside any recording gives the output's shape.
+        unrecorded = onnxruntime.RunOptions()
+        unrecorded.add_run_config_entry("gpu_graph_id", "-1")
+        binding.bind_output(output, self._device)
+        session.run_with_iobinding(binding, unrecorded)
+        risks = value.ortvalue_from_numpy(binding.copy_outputs_to_cpu()[0], self._device)
+        binding.bind_ortvalue_output(output, risks)
+        options.add_run_config_entry("gpu_graph_id", str(len(example)))
+
+        def replay(batch: np.ndarray) -> np.ndarray:
+            rows.update_inplace(batch)
+            session.run_with_iobinding(binding, options)
+            return risks.numpy().copy()
+
+        for _ in range(3):  # It records once its memory has stopped growing.
+            replay(example)
+        return replay

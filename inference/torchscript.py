@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .devices import DeviceError
+from .replay import Recording
 
 ONNX_OPSET = 18
 
@@ -24,15 +25,24 @@ def _quietly() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _as_traced() -> Iterator[None]:
+    # The optimiser recompiles for new shapes, which stalls requests and holds memory.
+    with torch.inference_mode(), torch.jit.optimized_execution(False):  # pyright: ignore
+        yield
+
+
 def load(content: bytes, device: str = "cpu") -> nn.Module:
     with _quietly():
         return torch.jit.load(io.BytesIO(content), map_location=device).eval()
 
 
 class TorchScriptGraph:
-    engine = "torchscript"
+    engine, input_count = "torchscript", 1
 
-    def __init__(self, content: bytes, device: str, threads: int) -> None:
+    def __init__(
+        self, content: bytes, device: str, threads: int, for_recording: bool = False
+    ) -> None:
         if device == "cuda":
             if not torch.cuda.is_available():
                 raise DeviceError("torch cannot use CUDA. Check the driver and the torch build.")
@@ -40,12 +50,31 @@ class TorchScriptGraph:
         self._module, self._device, self._threads = load(content, device), device, threads
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        if torch.get_num_threads() != self._threads:
+        if self._device == "cpu" and torch.get_num_threads() != self._threads:
             torch.set_num_threads(self._threads)
-        # The optimiser recompiles for new shapes, which stalls requests and holds memory.
-        with torch.inference_mode(), torch.jit.optimized_execution(False):  # pyright: ignore
+        with _as_traced():
             tensors = (torch.from_numpy(array).to(self._device) for array in inputs)
             return self._module(*tensors).cpu().numpy()
+
+    def record(self, example: np.ndarray) -> Recording:
+        """The copies to and from pinned host memory are part of the recording."""
+        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        rows = torch.from_numpy(example).pin_memory()
+        with _as_traced(), torch.cuda.stream(stream):
+            # Libraries set themselves up in the first runs, which cannot be recorded.
+            risks = torch.from_numpy([self(example) for _ in range(3)][-1]).pin_memory()
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                found = self._module(rows.to(self._device, non_blocking=True))
+                risks.copy_(found, non_blocking=True)
+
+        # The recording reads the weights by address, so it must keep them alive.
+        def replay(batch: np.ndarray, _weights: object = self._module) -> np.ndarray:
+            rows.numpy()[:] = batch
+            graph.replay()
+            torch.cuda.current_stream().synchronize()
+            return risks.numpy().copy()
+
+        return replay
 
 
 def to_torchscript(module: nn.Module, example: Tensor) -> bytes:

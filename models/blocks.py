@@ -104,6 +104,9 @@ class Block(nn.Module):
         if self.attention_gate is not None:  # Equation 5, or algorithm 1.
             gate = self.attention_gate(tokens if self.gate_on == "input" else attended)
             attended = attended * gate.sigmoid()
+        return self.after_attention(tokens, attended)
+
+    def after_attention(self, tokens: Tensor, attended: Tensor) -> Tensor:
         tokens = self.attention_norm(tokens + self.dropout(attended))
         hidden = self.expand(tokens).relu()  # Equation 6.
         if self.hidden_gate is not None:  # Equations 7 and 8; without the sigmoid, ReGLU.

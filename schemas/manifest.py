@@ -17,7 +17,11 @@ BUNDLE_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 ONNX_FILE = "model.onnx"
 TORCHSCRIPT_FILE = "model.pt"
+# Optional graphs that give the same risks sooner.
 SHARED_PASS_FILE = "shared-pass.onnx"
+FUSED_FILE = "fused.onnx"
+# Optional, and nearly the same risks: the spec's reduced precision.
+REDUCED_FILE = "reduced.onnx"
 
 # How far any two ways of running one model may differ, in risk.
 RISK_TOLERANCE = 1e-5
@@ -68,6 +72,14 @@ class ArmEffects:
 
 
 @dataclass(frozen=True)
+class PrecisionCheck:
+    """Reduced against full precision, on cohort rows that played no part in the reduction."""
+
+    largest_risk_change: float
+    rows: Count
+
+
+@dataclass(frozen=True)
 class Manifest:
     # Only the features and interventions that the trained model offers.
     spec: Spec
@@ -85,6 +97,7 @@ class Manifest:
     arm_effects: dict[str, ArmEffects] = field(default_factory=dict)
     # Rows that agree on these features can share one pass of the transformer.
     shared_pass_features: tuple[Count, ...] = ()
+    precision_check: PrecisionCheck | None = None
     # Whether the graph clips numbers to the training range. Foreign weights are left as they are.
     clips: bool = True
     # Answers only when pinned, until it is promoted.

@@ -60,6 +60,18 @@ class TrainingSettings:
     target_sensitivity: Annotated[float, validate.Range(0, 1, min_inclusive=False)] = 0.8
 
 
+@dataclass(frozen=True)
+class Precision:
+    type: Literal["fp16", "bf16", "int8"]
+    # The most that it may change any risk.
+    limit: Annotated[float, validate.Range(0, 0.05, min_inclusive=False)] = 0.005
+
+    @property
+    def device(self) -> str:
+        """Where it is faster. Elsewhere the model runs at full precision."""
+        return "cpu" if self.type == "int8" else "cuda"
+
+
 _PAPER_NETWORK = {
     "heads": 8,
     "dropout": 0.1,

@@ -15,7 +15,7 @@ from .foreign import ForeignWeights
 from .interventions import Intervention
 from .outcomes import Outcome, simple_parts
 from .records import Name, load_record, snake
-from .settings import NetworkSettings, TrainingSettings, with_preset
+from .settings import NetworkSettings, Precision, TrainingSettings, with_preset
 from .values import name_key
 
 SPEC_FORMAT = 1
@@ -52,6 +52,7 @@ class Spec:
     interventions: tuple[Intervention, ...] = ()
     network: NetworkSettings = field(default_factory=NetworkSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    precision: Precision | None = None
     weights: ForeignWeights | None = None
 
     expand = staticmethod(with_preset)

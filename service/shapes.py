@@ -155,6 +155,14 @@ class OutcomeMetrics(Shape):
     accuracy = one(Estimate)
 
 
+class Precision(Shape):
+    inUse = text("fp32, or the reduced type on the device where that is faster.")
+    reduced = text("fp16, bf16 or int8, if the model's owner chose one.", required=False)
+    largestRiskChange = number("Against fp32, measured at export.", required=False)
+    rows = whole("The patients that it was measured on.", required=False)
+    limit = number("The most that the owner allows.", required=False)
+
+
 class ModelCard(Answer):
     name = text()
     title = text()
@@ -163,6 +171,7 @@ class ModelCard(Answer):
     architecture = text()
     device = text()
     engine = text()
+    precision = one(Precision)
     features = many(FeatureCard)
     outcomes = many(OutcomeCard)
     interventions = many(InterventionCard)

@@ -7,6 +7,9 @@ import pytest
 import torch
 from cohorts import mixed_frame, plain_spec
 
+from acsrisk.export.folding import FoldedNetwork, with_onnx_attention
+from acsrisk.inference.onnx_runtime import OnnxGraph
+from acsrisk.inference.torchscript import to_onnx
 from acsrisk.models.networks import Network
 from acsrisk.models.preparation import prepare
 from acsrisk.models.pretraining import pretrain_embeddings
@@ -178,3 +181,32 @@ def test_pretraining_learns_to_restore_the_categories(build):
     losses = pretrain_embeddings(network.tokenizer, torch.tensor(rows, dtype=torch.float32), 20)
     assert losses[-1] < losses[0] / 5
     assert not torch.allclose(before, network.tokenizer.embeddings)
+
+
+@pytest.mark.parametrize("width", [12, 64])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"architecture": "gated-tabtransformer"},
+        {"architecture": "gated-tabtransformer", "gate_on": "attention"},
+        {"architecture": "gated-ft-transformer"},
+        {"architecture": "ft-transformer"},
+        {"architecture": "category-embedding"},
+        {"architecture": "t2g-former", "graph": "learned"},
+        {"architecture": "t2g-former", "graph_threshold": 0.5},  # Two linked tokens.
+        {"architecture": "t2g-former", "graph_threshold": 0.99},  # None.
+        {"architecture": "t2g-former", "graph_threshold": 0.0},  # All.
+    ],
+    ids=str,
+)
+def test_folding_changes_no_logit(build, settings, width):
+    network, rows, _ = build(**settings, width=width)
+    graph = OnnxGraph(fused_graph(FoldedNetwork(network, fused=True), rows), "cpu", 1)
+    expected = run(network, rows)
+    np.testing.assert_allclose(run(FoldedNetwork(network, fused=False), rows), expected, atol=2e-5)
+    np.testing.assert_allclose(graph(rows.astype(np.float32)), expected, atol=2e-5)
+
+
+def fused_graph(network, rows):
+    example = torch.tensor(rows[:3], dtype=torch.float32)
+    return with_onnx_attention(to_onnx(network, {"features": example}))

@@ -13,7 +13,7 @@ from answers import by_name
 from harness import Server, exchange, variant_files, wait_for, write_files
 
 import acsrisk
-from acsrisk.inference import engine
+from acsrisk.inference import placement
 from acsrisk.inference.devices import GpuMemory
 from acsrisk.service.metrics import Metrics
 from acsrisk.service.registry import Registry
@@ -275,7 +275,7 @@ def test_a_load_that_would_not_fit_the_gpu_is_refused_and_tried_again(
     registry, tmp_path, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "gpu_memory", lambda: GpuMemory(used=8 << 30, total=8 << 30))
+        patch.setattr(placement, "gpu_memory", lambda: GpuMemory(used=8 << 30, total=8 << 30))
         write_files(tmp_path / "m" / "2", files(2))
         poll_twice(registry)
     assert registry.model("m", None).version == 1

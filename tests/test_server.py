@@ -17,7 +17,7 @@ import pytest
 from harness import Server, exchange, wait_for
 
 import acsrisk
-from acsrisk.inference import engine, onnx_runtime
+from acsrisk.inference import onnx_runtime, placement
 from acsrisk.inference.devices import DeviceError, GpuMemory, cpu_quota, gpu_memory
 from acsrisk.service.openapi import EXAMPLES
 from acsrisk.service.settings import Settings
@@ -247,7 +247,7 @@ def test_cuda_fails_loudly_when_it_is_not_really_in_use(command):
 
 @without_a_gpu
 def test_auto_says_so_when_a_gpu_cannot_be_used(monkeypatch, caplog):
-    monkeypatch.setattr(engine, "gpu_memory", lambda: GpuMemory(0, 8 << 30))
+    monkeypatch.setattr(placement, "gpu_memory", lambda: GpuMemory(0, 8 << 30))
     assert acsrisk.load(acsrisk.DEMO_MODELS / "stemi-30d").device == "cpu"
     assert "runs on the CPU" in caplog.text
 

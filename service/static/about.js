@@ -30,12 +30,19 @@ function performance(card) {
     : hint("This model's performance was not measured.");
 }
 
+function precision({ precision: { inUse, largestRiskChange, rows } }) {
+  if (inUse === "fp32") return null;
+  const change = (largestRiskChange * 100).toPrecision(2);
+  return hint(`Computed in ${inUse}, which changed risks by up to ${change} points in ${rows} patients.`);
+}
+
 export function provenance(card) {
   return [
     html("details", {},
       html("summary", {}, "How well this model performs"),
       performance(card),
       card.notes.length > 0 && [html("h3", {}, "Notes from training"), list(card.notes)]),
+    precision(card),
     card.dataCredit && hint(`Data: ${card.dataCredit}`),
     hint(`${identity(card)} · ${card.model.digest}`),
   ];
