@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RUN_EXTRAS := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '[cuda]')
 
-.PHONY: install run test lint openapi demo
+.PHONY: install run test lint openapi demo bench gpu
 
 install: $(VENV)/.dev
 
@@ -20,6 +20,17 @@ lint: install
 
 openapi: $(VENV)/.base
 	$(BIN)/python -m acsrisk.service.openapi > openapi.yaml
+
+bench: install
+	$(BIN)/python bench/compare.py $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+# Checks the CUDA paths, then times them.
+gpu: install
+	$(BIN)/pip install --quiet --editable '.[cuda]'
+	$(BIN)/acsrisk verify demo/models/stemi-30d/1 --device cuda
+	$(BIN)/pytest -k "cuda or gpu"
+	$(BIN)/python bench/compare.py --device cuda --models paper-gated paper-t2g \
+		--parts network singles batches workers reduced $(ARGS)
 
 # Rebuilds the demo bundles from DATA, a folder laid out as docs/demos.md says.
 demo: install

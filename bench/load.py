@@ -10,14 +10,15 @@ from itertools import count
 
 import numpy as np
 
-_GIVE_UP_SECONDS = 30
+_GIVE_UP_SECONDS = 120
 
 
-def request(path: str, body: dict | None = None) -> bytes:
-    content = b"" if body is None else json.dumps(body).encode()
-    head = f"{'GET' if body is None else 'POST'} {path} HTTP/1.1\r\nHost: localhost\r\n"
-    head += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
-    return head.encode() + content
+def request(path: str, body: dict | bytes | None = None, headers: dict | None = None) -> bytes:
+    content = json.dumps(body).encode() if isinstance(body, dict) else body or b""
+    stated = headers or {"Content-Type": "application/json"}
+    lines = [f"{'GET' if body is None else 'POST'} {path} HTTP/1.1", "Host: localhost"]
+    lines += [f"{name}: {value}" for name, value in stated.items()]
+    return "\r\n".join([*lines, f"Content-Length: {len(content)}", "", ""]).encode() + content
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Tally:
     seconds: float
     statuses: Counter = field(default_factory=Counter)
     latencies: list[float] = field(default_factory=list)  # Of the 200s.
+    answers: list[tuple[int, bytes]] = field(default_factory=list)  # With their request's number.
 
     @property
     def rate(self) -> float:
@@ -45,17 +47,19 @@ class Client:
         self._port, self._check = port, check
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
 
-    async def send(self, content: bytes, tally: Tally, since: float) -> None:
+    async def send(self, requests: list[bytes], number: int, tally: Tally, since: float) -> None:
+        number, body = number % len(requests), b""
         try:
             async with asyncio.timeout(_GIVE_UP_SECONDS):
-                status = await self._exchange(content)
+                status, body = await self._exchange(requests[number])
         except (OSError, EOFError) as error:
             status = type(error).__name__
         tally.statuses[status] += 1
         if status == 200:
             tally.latencies.append(time.perf_counter() - since)
+            tally.answers.append((number, body))
 
-    async def _exchange(self, content: bytes) -> int | str:
+    async def _exchange(self, content: bytes) -> tuple[int | str, bytes]:
         reader, writer = (
             self._idle.pop()
             if self._idle
@@ -63,13 +67,14 @@ class Client:
         )
         writer.write(content)
         head = (await reader.readuntil(b"\r\n\r\n")).lower()
-        body = await reader.readexactly(int(head.split(b"content-length:")[1].split(b"\r")[0]))
+        body = await reader.readexactly(int(head.split(b"\ncontent-length:")[1].split(b"\r")[0]))
         if b"connection: close" in head:
             writer.close()
         else:
             self._idle.append((reader, writer))
         status = int(head[9:12])
-        return "wrong answer" if status == 200 and self._check and not self._check(body) else status
+        wrong = status == 200 and self._check and not self._check(body)
+        return "wrong answer" if wrong else status, body
 
     def close(self) -> None:
         while self._idle:
@@ -90,7 +95,7 @@ async def closed_loop(
     async def keep_asking() -> None:
         client = Client(port, check)
         while (now := time.perf_counter()) < start + seconds and not until():
-            await client.send(requests[next(numbers) % len(requests)], tally, now)
+            await client.send(requests, next(numbers), tally, now)
         client.close()
 
     await asyncio.gather(*(keep_asking() for _ in range(connections)))
@@ -108,10 +113,18 @@ async def open_loop(
         await asyncio.sleep(max(0, due - time.perf_counter()))
         if not reuse:
             client.close()
-        pending.append(
-            asyncio.create_task(client.send(requests[number % len(requests)], tally, due))
-        )
+        pending.append(asyncio.create_task(client.send(requests, number, tally, due)))
     await asyncio.gather(*pending)
+    client.close()
+    tally.seconds = time.perf_counter() - start
+    return tally
+
+
+async def in_turn(port: int, requests: list[bytes]) -> Tally:
+    """Each request once, one after another."""
+    tally, client, start = Tally(0), Client(port, None), time.perf_counter()
+    for number in range(len(requests)):
+        await client.send(requests, number, tally, time.perf_counter())
     client.close()
     tally.seconds = time.perf_counter() - start
     return tally

@@ -1,0 +1,75 @@
+"""The command line's times: `score` beside a plain script, and `train`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import results
+from harness import ACSRISK
+from patients import FILES
+from servers import PEER_CODE
+from subjects import Subject
+
+import acsrisk
+
+_DISTINCT_PATIENTS = 50_000
+
+
+def _timed(line: list, output: Path) -> tuple[float, float]:
+    """Seconds, and the most megabytes resident."""
+    start, most = time.perf_counter(), 0
+    with output.open("wb") as stream:
+        variables = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+        process = psutil.Popen(line, stdout=stream, stderr=subprocess.DEVNULL, env=variables)
+    # Polled: the kernel's own peak would start from this process's size.
+    while process.poll() is None:
+        most = max(most, process.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0, line
+    return time.perf_counter() - start, most / 1e6
+
+
+def _write_patients(subject: Subject, count: int, file: Path) -> None:
+    """Invented ones. Each number is moved a little, so that no row and few cells repeat."""
+    rng = np.random.default_rng(2)
+    rows = subject.rows(min(count, _DISTINCT_PATIENTS), 2)
+    columns, chosen = {}, rng.integers(len(rows), size=count)
+    for feature, values in zip(subject.features, rows.T, strict=True):
+        if feature.is_categorical:
+            labels = feature.categories
+            columns[feature.name] = pd.Categorical.from_codes(values[chosen].astype(int), labels)
+        else:
+            moved = (values[chosen] * rng.normal(1, 0.02, count)).round(0 if feature.integer else 2)
+            columns[feature.name] = moved.clip(feature.minimum, feature.maximum)
+    pd.DataFrame(columns).to_csv(file, index_label="id")
+
+
+def score(subject: Subject, count: int, folder: Path) -> None:
+    file, ours, theirs = (folder / name for name in ("patients.csv", "ours.csv", "theirs.csv"))
+    line = [ACSRISK, "score", subject.name, file, "--models", subject.bundle.parents[1]]
+    _write_patients(subject, count // 10, file)
+    _, smaller = _timed([*line, "--device", "cpu"], ours)
+    _write_patients(subject, count, file)
+    seconds, megabytes = _timed([*line, "--device", "cpu"], ours)
+    categories = json.dumps({f.name: f.categories for f in subject.features if f.categories})
+    script = [sys.executable, PEER_CODE / "score_script.py", subject.stock_graph, categories, file]
+    their_seconds, their_megabytes = _timed(script, theirs)
+    risks = [f"{outcome.name}Risk" for outcome in subject.model.predictor.spec.outcomes]
+    found, expected = pd.read_csv(ours, usecols=risks), pd.read_csv(theirs, index_col="id")
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    results.note("`score`: rows", subject.name, f"{count:,}")
+    results.compare("`score`: s", subject.name, seconds, {"script": their_seconds}, more=False)
+    sizes = f"{smaller:.0f}, {megabytes:.0f}; script {their_megabytes:,.0f}"
+    results.note("`score`: MB for a tenth of the rows, and for all", subject.name, sizes)
+
+
+def train(name: str, data: Path, folder: Path) -> None:
+    spec = acsrisk.DEMO_MODELS.parent / "specs" / f"{name}.toml"
+    line = [ACSRISK, "train", spec, data / FILES[name], "--into", folder / "trained"]
+    results.note("`train`: s", name, f"{_timed(line, folder / 'published')[0]:.0f}")
