@@ -20,7 +20,9 @@ def contributions(
     def value(rows: np.ndarray) -> np.ndarray:
         return predictor.risks(rows)[:, outcome]
 
-    game = Game(value, row, references, predictor.encoder.is_categorical)
+    # By the manifest, not the engine, so that every device draws the same coalitions.
+    shares_passes = bool(predictor.manifest.shared_pass_features)
+    game = Game(value, row, references, predictor.encoder.is_categorical, shares_passes)
     solution, (sizes, errors) = solve(game), np.zeros((2, len(row)))
     sizes[game.players], errors[game.players] = solution.contributions, solution.standard_errors
     return solution, sizes, errors

@@ -9,11 +9,20 @@ Value = Callable[[np.ndarray], np.ndarray]
 
 
 class Game:
-    """Its players are the features in which some reference differs from the patient."""
+    """Its players are the features in which some reference differs from the patient.
+
+    `shares_passes`: rows that agree on their categories cost little more than one of them.
+    """
 
     def __init__(
-        self, value: Value, patient: np.ndarray, references: np.ndarray, categorical: np.ndarray
+        self,
+        value: Value,
+        patient: np.ndarray,
+        references: np.ndarray,
+        categorical: np.ndarray,
+        shares_passes: bool = False,
     ) -> None:
+        self.shares_passes = shares_passes
         self.value, self.patient, self.references = value, patient, references
         self.players = np.flatnonzero((references != patient).any(axis=0))
         self.categorical = categorical[self.players]

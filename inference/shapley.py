@@ -12,6 +12,8 @@ MAX_ROWS = 4096
 TARGET_ERROR = 0.05
 _NEGLIGIBLE_RISK = 1e-7
 _SPARE_PAIRS = 4
+# With fewer numeric players, few passes would be saved.
+_LEAST_NUMBERS_TO_CLUSTER, _CLUSTER_PAIRS, _SPARE_CLUSTERS = 20, 6, 10
 _STRIDES = np.array([(math.sqrt(5) - 1) / 2, math.sqrt(2) - 1])
 
 
@@ -46,7 +48,11 @@ def _enumerate(game: Game) -> Solution:
 
 
 class _Sampler:
-    """Draws coalitions with their complements, all sizes equally often."""
+    """Draws coalitions with their complements, all sizes equally often.
+
+    Where numbers are many and only categories are costly, it draws clusters: one coalition, and
+    others with the same categories and its numeric players shuffled.
+    """
 
     def __init__(self, game: Game, seed: int) -> None:
         self._game, self._rng = game, np.random.default_rng(seed)
@@ -60,12 +66,19 @@ class _Sampler:
         self._coalitions = np.empty((0, self._players), bool)
         self._references = np.empty(0, int)
         self._pair_values = np.empty((0, 2))
+        many = (~game.categorical).sum() >= _LEAST_NUMBERS_TO_CLUSTER
+        clustered = game.shares_passes and many and len(game.references) == 1
+        self._cluster = _CLUSTER_PAIRS if clustered else 1
 
     def solve(self) -> Solution:
         pairs = self._players + self._surrogate.term_count + CURVE_PARAMETERS + _SPARE_PAIRS
         most = max(MAX_ROWS // 2, 4 * pairs)
+        if self._cluster > 1:
+            clusters = int(self._game.categorical.sum()) + _SPARE_CLUSTERS
+            pairs, most = max(pairs, self._cluster * clusters), most * self._cluster // 2
         while True:
-            self._sample(pairs)
+            self._sample(math.ceil(pairs / self._cluster))
+            pairs = len(self._coalitions)
             contributions, errors = self._estimate()
             allowed = max(TARGET_ERROR * math.hypot(*contributions), _NEGLIGIBLE_RISK)
             excess = math.hypot(*errors) / allowed
@@ -77,12 +90,17 @@ class _Sampler:
             # The error falls with the root of the sample, and faster while that is small.
             pairs = min(most, math.ceil(pairs * min(max(excess**1.5, 1.2), 3)))
 
-    def _sample(self, total: int) -> None:
+    def _sample(self, clusters: int) -> None:
+        drawn = len(self._coalitions) // self._cluster
         # A low-discrepancy sequence spreads sizes and references evenly, wherever it stops.
-        points = np.arange(len(self._coalitions) + 1, total + 1)[:, None] * _STRIDES % 1
+        points = np.arange(drawn + 1, clusters + 1)[:, None] * _STRIDES % 1
         sizes = 1 + (points[:, 0] * (self._players - 1)).astype(int)
         references = self._chances.cumsum()[:-1].searchsorted(points[:, 1])
         coalitions = self._rng.random((len(points), self._players)).argsort(axis=1) < sizes[:, None]
+        if self._cluster > 1:
+            coalitions, references = (a.repeat(self._cluster, 0) for a in (coalitions, references))
+            numeric = ~self._game.categorical
+            coalitions[:, numeric] = self._rng.permuted(coalitions[:, numeric], axis=1)
         both = np.stack([coalitions, ~coalitions], axis=1).reshape(-1, self._players)
         values = self._game.value(self._game.rows(both, references.repeat(2)))
         self._coalitions = np.vstack([self._coalitions, coalitions])
@@ -116,13 +134,26 @@ class _Sampler:
         gram = weighted @ design + 1 / players + 1e-9 * np.eye(players)
         influence = np.linalg.solve(gram, weighted)
         correction = influence @ target
-        # Leave-one-out residuals, widened for what the surrogate took from the same sample.
-        leverage = np.einsum("ij,ji->i", design, influence).clip(max=0.95)
-        residuals = (target - design @ correction) / (1 - leverage)
+        variances = _jackknife(design, influence, target - design @ correction, self._cluster)
+        # Widened for what the surrogate took from the same sample.
         spare = pairs - players
         taken = CURVE_PARAMETERS + self._surrogate.term_count - players
-        variances = influence**2 @ residuals**2 * spare / (spare - taken)
+        variances *= spare / (spare - taken)
         # Each rests on few residuals, and all share their noise: a low one is likelier luck.
         # With few players their tails are heavy too. The 5 is from measuring coverage.
-        variances = np.maximum(variances, variances.mean()) * (1 + 5 / players)
+        costly = self._game.categorical & (self._cluster > 1)
+        for alike in (kind for kind in (costly, ~costly) if kind.any()):
+            own = variances[alike]
+            variances[alike] = np.maximum(own, own.mean()) * (1 + 5 / len(own))
         return known + correction + totals.mean() / players, np.sqrt(variances)
+
+
+def _jackknife(
+    design: np.ndarray, influence: np.ndarray, residuals: np.ndarray, cluster: int
+) -> np.ndarray:
+    """Each coefficient's variance, from how far it moves when one cluster is left out."""
+    players = design.shape[1]
+    design, influence = (matrix.reshape(-1, cluster, players) for matrix in (design, influence.T))
+    leverages, axes = np.linalg.eigh(design @ influence.mT)
+    widened = residuals.reshape(-1, 1, cluster) @ axes / (1 - leverages.clip(max=0.95))[:, None]
+    return ((widened @ axes.mT @ influence) ** 2).sum(axis=(0, 1))
