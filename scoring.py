@@ -1,8 +1,10 @@
 """`acsrisk score`: a file of any length through the service's encoder and engine, to CSV."""
 
 import csv
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -17,13 +19,12 @@ from .tables.reader import read_pieces
 from .tables.table import Column, Table
 
 _CELLS_A_PIECE = 400_000
+_FORMULA_STARTS = frozenset("=+-@\t\r")
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    return (
-        f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) and not DECIMAL.fullmatch(cell) else cell
-    )
+    return f"'{cell}" if cell[:1] in _FORMULA_STARTS and not DECIMAL.fullmatch(cell) else cell
 
 
 def _id_column(table: Table, predictor: Predictor, named: str | None) -> Column | None:
@@ -43,25 +44,38 @@ def score_file(
 ) -> None:
     spec, writer, totals = predictor.spec, csv.writer(output, lineterminator="\n"), Counter()
     factors, first_problem = min(factors, len(spec.features)), None
-    for table in read_pieces(path, _CELLS_A_PIECE // len(spec.features)):
-        features = [as_found(table, feature) for feature in spec.features]
-        identifier = _id_column(table, predictor, id_column)
-        if not totals:
-            _check_columns(
-                predictor, [i for i, found in enumerate(features) if not found], path, say
-            )
-        rows = read_features(table, features)
-        problems = predictor.encoder.refusals(rows) | (table.problems or {})
-        columns = _answers(predictor, rows, problems, factors)
+
+    def write(table: Table, identifier: Column | None, answers: Callable[[], dict]) -> None:
+        columns = answers()
         if identifier:
             copied = np.array(list(map(_as_text, identifier.texts)), object)[identifier.positions]
             columns = {_as_text(identifier.name): copied} | columns
-        if not totals:
+        if not totals["written"]:
             writer.writerow(columns)
-        writer.writerows(zip(*columns.values(), strict=True))
-        totals.update(rows=len(rows), refused=len(problems))
-        if problems and not first_problem:
-            first_problem = table.lines[min(problems)]
+        writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+        totals.update(written=len(table))
+
+    # The network runs on one piece while the last is written and the next is read.
+    with ThreadPoolExecutor(1) as scorer:
+        pending = deque()
+        for table in read_pieces(path, _CELLS_A_PIECE // len(spec.features)):
+            features = [as_found(table, feature) for feature in spec.features]
+            identifier = _id_column(table, predictor, id_column)
+            if not totals:
+                absent = [index for index, found in enumerate(features) if not found]
+                _check_columns(predictor, absent, path, say)
+            rows = read_features(table, features)
+            problems = predictor.encoder.refusals(rows) | (table.problems or {})
+            totals.update(rows=len(rows), refused=len(problems))
+            if problems and not first_problem:
+                first_problem = table.lines[min(problems)]
+            answers = partial(_answers, predictor, rows, problems, factors)
+            if not factors:  # Those take minutes a piece, and a thread could not be interrupted.
+                answers = scorer.submit(answers).result
+            pending.append((table, identifier, answers))
+            if len(pending) > 1:
+                write(*pending.popleft())
+        write(*pending.popleft())
     summary = f"Scored {totals['rows'] - totals['refused']:,} of {totals['rows']:,} rows."
     if first_problem:
         summary += (

@@ -86,6 +86,10 @@ class Comparison:
             best = sorted(peers, key=lambda peer: -rates[peer.label])[:3]
             tails = self._trials.tail([ours, *best], halves)
             self._compare("p99 at half of each one's capacity, ms", tails, False)
+            if best:
+                same = dict.fromkeys(halves, halves[best[0].label])
+                tails = self._trials.tail([ours, best[0]], same)
+                self._compare("p99 at half of the fastest peer's capacity, ms", tails, False)
 
     def overhead(self) -> None:
         """The peers on the fastest of our graphs that takes plain rows."""
@@ -143,7 +147,7 @@ class Comparison:
                     )
         with ExitStack() as stack:
             ours = self._ours(stack, ALL_CORES)
-            peers = self._peers(stack, ALL_CORES, self._subject.stock_graph, False)[:1]
+            peers = self._peers(stack, ALL_CORES, self._subject.stock_graph, False)
             figures = self._trials.batch([ours, *peers])
             self._compare("Batch of 1,000 on all cores, otherwise idle, ms", figures, False)
 

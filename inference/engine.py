@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..schemas.manifest import (
     PassingFault,
 )
 from .devices import DeviceError
+from .helpers import share_out
 from .replay import BUCKETS, Recording, Replayer, on_device_thread, release_on_device_thread
 
 # Activations for one call: on a CPU, rows cost more once these leave the cache.
@@ -64,10 +64,12 @@ class Engine:
         self._outcomes, self._replayer = len(manifest.spec.outcomes), None
         self._chunk_rows = _chunk_rows(manifest, device) if chunked else _MAX_CHUNK_ROWS
         # These matrices are too small to share out, so each thread takes whole chunks.
-        self._threads = threads if chunked and device == "cpu" and file != TORCHSCRIPT_FILE else 1
+        self._by_chunk = chunked and device == "cpu" and file != TORCHSCRIPT_FILE
+        # Asked as the work goes on. The service's depends on how many of its workers are busy.
+        self.threads_now: Callable[[], int] = lambda: threads
         self.row_seconds = 0.0  # A rough figure, for scheduling.
         try:
-            graph = _graph_type(file)(content, device, threads // self._threads)
+            graph = _graph_type(file)(content, device, 1 if self._by_chunk else threads)
             self.name, self._graph = graph.engine, _owned(graph) if device == "cuda" else graph
             self._shared = list(manifest.shared_pass_features) if graph.input_count > 1 else []
             self.check(1, len(manifest.check_patients))
@@ -131,20 +133,17 @@ class Engine:
             risks[:] = self._replayer(rows)
         else:
             calls = list(self._calls_sharing_passes(rows) if self._shared else self._calls(rows))
-            threads = min(len(calls), self._threads_for(len(rows)))
-            if threads > 1:
-                # Not a lasting pool, which would not survive a caller's fork.
-                with ThreadPoolExecutor(threads) as pool:
-                    list(pool.map(run, calls))
+            if len(calls) == 1:
+                run(calls[0])
             else:
-                for call in calls:
-                    run(call)
+                share_out(run, calls, self._threads_for(len(rows)), self.threads_now)
         if not (risks.min() >= 0 and risks.max() <= 1):
             raise EngineError("The weights gave a risk that is not a probability.")
         return risks
 
     def _threads_for(self, passes: int) -> int:
-        return max(1, min(self._threads, int(passes * self.row_seconds / _SECONDS_FOR_A_THREAD)))
+        wanted = int(passes * self.row_seconds / _SECONDS_FOR_A_THREAD)
+        return min(wanted, self.threads_now()) if self._by_chunk and wanted > 1 else 1
 
     def _chunk_size(self, passes: int) -> int:
         """Even chunks that fit the cache, as many for each thread."""

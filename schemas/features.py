@@ -151,6 +151,11 @@ class Feature:
             raise BadValue("NOT_AN_INTEGER", f"{number} is not a whole number.")
         return number
 
+    def rejects(self, numbers: np.ndarray) -> np.ndarray:
+        """Elementwise, whether `checked` would refuse a number. NaN is not refused."""
+        outside = (numbers < self.minimum) | (numbers > self.maximum)
+        return outside | (np.floor(numbers) < numbers) if self.integer else outside
+
     def with_unit(self, number: float) -> str:
         return f"{number:.10g} {self.unit or ''}".rstrip()
 

@@ -8,6 +8,7 @@ from . import pages
 from .exchange import json_reply
 from .keys import ApiKeys
 from .metrics import Metrics
+from .neighbours import Neighbours
 from .open_inference import OpenInference
 from .openapi import openapi_document, openapi_yaml
 from .reception import Reception
@@ -17,11 +18,11 @@ from .settings import Settings
 
 
 class Service(Flask):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, neighbours: Neighbours | None) -> None:
         super().__init__("acsrisk", static_folder=None)
         self.url_map.merge_slashes = False
         keys, metrics = ApiKeys(settings), Metrics()
-        self.settings, self.registry = settings, Registry(settings, metrics)
+        self.settings, self.registry = settings, Registry(settings, metrics, neighbours)
         self.routes = Routes(settings, self.registry, metrics)
         self.routes.register(self)
         OpenInference(settings, self.registry).register(self)
@@ -36,9 +37,11 @@ class Service(Flask):
         self.wsgi_app = self.reception  # pyright: ignore[reportAttributeAccessIssue]
 
 
-def create_app(settings: Settings | None = None, watch: bool = True) -> Service:
+def create_app(
+    settings: Settings | None = None, watch: bool = True, neighbours: Neighbours | None = None
+) -> Service:
     """Loads and warms every model. Call it after any fork: CUDA and threads do not survive one."""
-    service = Service(settings or Settings())
+    service = Service(settings or Settings(), neighbours)
     if watch:
         threading.Thread(target=service.registry.watch, name="store", daemon=True).start()
     return service

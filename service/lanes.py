@@ -12,6 +12,7 @@ from . import open_inference
 from .app import Service
 from .bodies import BodyLimit
 from .exchange import Exchange, Reply
+from .neighbours import Neighbours
 from .problems import Problem, unavailable
 from .reception import PROBES
 from .routes import OPERATIONS, PREDICTION
@@ -44,6 +45,7 @@ class _Lane:
         self._service, self._max_wait = service, max_wait
         self._loop = asyncio.get_running_loop()
         self._queue: deque[_Job] = deque()
+        self._free = 1  # How many could start now.
 
     def add(self, exchange: Exchange, respond: Respond) -> None:
         self._queue.append(_Job(exchange, respond, perf_counter()))
@@ -54,7 +56,8 @@ class _Lane:
 
     def shed(self) -> None:
         queue, cutoff = self._queue, perf_counter() - self._max_wait
-        while len(queue) > _SHORT_QUEUE and queue[0].since < cutoff:
+        spared = max(self._free, _SHORT_QUEUE if self._max_wait else 0)
+        while len(queue) > spared and queue[0].since < cutoff:
             job = queue.popleft()
             problem = unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
             job.respond(self._service.reception.failure(job.exchange, problem))
@@ -124,8 +127,9 @@ class _PredictionLane(_Lane):
 
 
 class Lanes:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, neighbours: Neighbours) -> None:
         self._service, settings = service, service.settings
+        self._neighbours, self._jobs = neighbours, 0
         self._lanes = {
             "prediction": _PredictionLane(service, settings.max_wait_seconds),
             "explanation": _ThreadLane(service, settings.max_wait_seconds),
@@ -150,7 +154,16 @@ class Lanes:
             reply = self._service.reception.through_flask(exchange)
             asyncio.get_running_loop().call_soon(partial(respond, reply))
         else:
-            self._lanes[self._choose(exchange)].add(exchange, respond)
+            self._count_jobs(1)
+            self._lanes[self._choose(exchange)].add(exchange, partial(self._done, respond))
+
+    def _done(self, respond: Respond, reply: Reply) -> None:
+        self._count_jobs(-1)
+        respond(reply)
+
+    def _count_jobs(self, change: int) -> None:
+        self._jobs += change
+        self._neighbours.report_jobs(self._jobs)
 
     def _choose(self, exchange: Exchange) -> str:
         lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ

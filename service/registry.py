@@ -10,13 +10,14 @@ from pathlib import Path
 
 from ..inference.bundle import Bundle
 from ..inference.catalogue import STATES, Catalogue, Status
-from ..inference.devices import DeviceError, Runtime, gpu_memory
+from ..inference.devices import DeviceError, Runtime, cpu_quota, gpu_memory
 from ..inference.model import Model
 from ..inference.store import PROMOTION_FILE, model_folders, version_folders
 from ..schemas.errors import shorten
 from ..schemas.manifest import BundleError
 from .logs import details
 from .metrics import Metrics
+from .neighbours import Neighbours
 from .observer import ModelObserver
 from .problems import Problem, unavailable
 from .settings import Settings, comma_separated
@@ -65,7 +66,10 @@ def _folder_stamp(folder: Path) -> object:
 
 
 class Registry:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+    def __init__(
+        self, settings: Settings, metrics: Metrics, neighbours: Neighbours | None = None
+    ) -> None:
+        self._neighbours, self._cpus = neighbours, cpu_quota()
         self._settings, self._metrics = settings, metrics
         self._runtime = Runtime(settings.device, settings.threads_per_worker())
         self._catalogues: dict[str, Catalogue] = {}
@@ -148,6 +152,11 @@ class Registry:
                 raise
             raise BundleError(str(error)) from error
         model.predictor.observer = ModelObserver(model, self._metrics, self._block_times)
+        if neighbours := self._neighbours:
+            cpus = self._cpus
+            model.predictor.engine.threads_now = lambda: max(
+                1, cpus // (1 + neighbours.others_busy())
+            )
         return model
 
     def _publish(self, name: str, catalogue: Catalogue) -> None:

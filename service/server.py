@@ -18,6 +18,7 @@ from gunicorn.errors import HaltServer
 from ..schemas.errors import AcsriskError
 from .keys import ApiKeys
 from .logs import LOG_CONFIG, details
+from .neighbours import Neighbours
 from .settings import Settings
 from .tls import tls_context
 
@@ -30,7 +31,7 @@ _SWITCH_INTERVAL_SECONDS = 0.0005
 
 class _Server(BaseApplication):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.neighbours = settings, Neighbours(settings.worker_count())
         super().__init__()
 
     def load_config(self) -> None:
@@ -44,7 +45,8 @@ class _Server(BaseApplication):
             "timeout": _START_UP_SECONDS,
             "control_socket_disable": True,
             "logconfig_dict": LOG_CONFIG,
-            "child_exit": _forget_worker,
+            "pre_fork": self._seat_worker,
+            "child_exit": self._forget_worker,
         }
         for name, value in options.items():
             self.cfg.set(name, value)  # pyright: ignore[reportOptionalMemberAccess]
@@ -53,7 +55,7 @@ class _Server(BaseApplication):
         from .app import create_app
 
         try:
-            app = create_app(self.settings)
+            app = create_app(self.settings, neighbours=self.neighbours)
         except AcsriskError as error:
             logger.critical("Cannot start. %s", error)
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
@@ -68,11 +70,14 @@ class _Server(BaseApplication):
         logger.info("Worker ready", extra=details(**sizes))
         return app
 
+    def _seat_worker(self, _: Arbiter, worker: Any) -> None:
+        worker.seat = self.neighbours.reserve()
 
-def _forget_worker(_: Arbiter, worker: Any) -> None:
-    from prometheus_client import multiprocess
+    def _forget_worker(self, _: Arbiter, worker: Any) -> None:
+        from prometheus_client import multiprocess
 
-    multiprocess.mark_process_dead(worker.pid)
+        multiprocess.mark_process_dead(worker.pid)
+        self.neighbours.vacate(worker.seat)
 
 
 def _check(settings: Settings) -> None:

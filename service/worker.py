@@ -15,6 +15,7 @@ from gunicorn.workers import base
 from .app import Service
 from .connection import Connection
 from .lanes import Lanes
+from .neighbours import Neighbours
 from .tls import tls_context
 
 logger = logging.getLogger("acsrisk")
@@ -23,7 +24,7 @@ _SWEEP_SECONDS = 0.1
 _CROWDED_IDLE_SECONDS, _CROWDED_REQUEST_SECONDS = 0.25, 2
 # A client may already be sending on a connection that looks idle.
 _DRAINING_IDLE_SECONDS = 1
-_ACCEPTS_AT_ONCE = 16
+_ACCEPTS_AT_ONCE, _DEFERENCE_SECONDS = 16, 0.005
 
 
 class Worker(base.Worker):
@@ -33,7 +34,8 @@ class Worker(base.Worker):
     async def _serve(self) -> None:
         self._service = cast(Service, self.wsgi)
         self._settings, self._loop = self._service.settings, asyncio.get_running_loop()
-        self._lanes, self._tls = Lanes(self._service), tls_context(self._settings)
+        self._neighbours: Neighbours = self.app.neighbours  # pyright: ignore
+        self._lanes, self._tls = Lanes(self._service, self._neighbours), tls_context(self._settings)
         # Each with the task that sets it up, which for TLS lasts through the handshake.
         self._connections: dict[Connection, asyncio.Task] = {}
         self._accepting = False
@@ -56,9 +58,27 @@ class Worker(base.Worker):
             else:
                 self._loop.remove_reader(listener.fileno())
         self._accepting = accepting
+        self._report_connections()
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _report_connections(self) -> None:
+        has_room = self.alive and not self._is_full()
+        self._neighbours.report_connections(len(self._connections) if has_room else None)
+
+    def _accept_after_all(self, listener: socket.socket) -> None:
+        if self.alive:
+            self._set_accepting(True)
+            self._accept(listener, deferred=True)
+
+    def _accept(self, listener: socket.socket, deferred: bool = False) -> None:
+        if deferred and self._is_full():
+            return  # Room is made only for a client that is known to be waiting.
         for _ in range(_ACCEPTS_AT_ONCE):
+            # A client's pool opens all its connections at once and keeps them, so whichever worker
+            # woke first would do all the work.
+            ahead = len(self._connections) > self._neighbours.fewest_connections() + 1
+            if ahead and not deferred and not self._is_full():
+                self._loop.call_later(_DEFERENCE_SECONDS, self._accept_after_all, listener)
+                return self._set_accepting(False)
             if self._is_full() and not self._make_room():
                 return self._set_accepting(False)
             try:
@@ -72,8 +92,9 @@ class Worker(base.Worker):
                 self._open(connection, client)
             )
             task.add_done_callback(partial(self._opened, connection, client))
+            self._report_connections()
             if self._is_full():
-                return  # Room is made only for a client that is known to be waiting.
+                return
 
     async def _open(self, connection: Connection, client: socket.socket) -> None:
         patience = self._settings.header_seconds if self._tls else None
@@ -90,6 +111,7 @@ class Worker(base.Worker):
 
     def _forget(self, connection: Connection) -> None:
         self._connections.pop(connection, None)
+        self._report_connections()
 
     def _is_full(self) -> bool:
         return len(self._connections) >= self._settings.max_connections

@@ -10,20 +10,27 @@ import pandas as pd
 
 from ..schemas.errors import BadValue, quote, shorten
 from ..schemas.features import Feature
-from ..schemas.values import BLANKS, NO, YES, code_key, to_number
+from ..schemas.values import BLANKS, DECIMAL, NO, YES, code_key, to_number
 from .table import Table
 
 
-def read_column(table: Table, name: str, read: Callable[[str], float]) -> np.ndarray:
-    """`read` applied to each cell. One that it refuses is complained of, and is NaN."""
+def read_column(
+    table: Table, name: str, read: Callable[[str], float], known: np.ndarray | None = None
+) -> np.ndarray:
+    """`read` applied to each cell. One that it refuses is complained of, and is NaN.
+
+    `known` spares it the column's texts for which that holds a value already.
+    """
     column = table.column(name)
-    values, refusals = np.full(len(column.texts), np.nan), {}
-    for position, text in enumerate(column.texts):
+    values, refusals = np.full(len(column.texts), np.nan) if known is None else known, {}
+    for position in np.flatnonzero(np.isnan(values)).tolist():
         try:
-            values[position] = read(table.plain(text))
+            values[position] = read(table.plain(column.texts[position]))
         except BadValue as bad:
             refusals[position] = bad.message
-    for row in np.flatnonzero(np.isin(column.positions, list(refusals))).tolist():
+    for row in (
+        np.flatnonzero(np.isin(column.positions, list(refusals))).tolist() if refusals else ()
+    ):
         table.complain([row], name, refusals[column.positions[row]])
     return values[column.positions]
 
@@ -96,7 +103,11 @@ def read_feature(table: Table, feature: Feature) -> np.ndarray:
             advice = " Correct it, or change the feature's range or `missing` codes in the spec."
             raise BadValue(bad.code, bad.message + advice * (table.problems is None)) from None
 
-    return read_column(table, feature.source, read)
+    numbers = table.plain_numbers(table.column(feature.source))
+    doubtful = feature.rejects(numbers)
+    for code in filter(DECIMAL.fullmatch, unmeasured):
+        doubtful |= np.isclose(numbers, float(code))
+    return read_column(table, feature.source, read, np.where(doubtful, np.nan, numbers))
 
 
 def read_features(table: Table, features: Sequence[Feature | None]) -> np.ndarray:

@@ -1,27 +1,19 @@
 """CSV, TSV, xlsx and Parquet files, as people save them, to tables of text."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from zipfile import BadZipFile
 
-import charset_normalizer
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow.parquet
 
 from ..schemas.errors import AcsriskError
+from .delimited import HEAD_ROWS, DelimitedFile, Row
 from .table import Column, Table
-
-_DELIMITERS = ",;\t|"
-# Among all the encodings there are, short files are often taken for the wrong one.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "big5"]
-_HEAD_ROWS = 50
-_SAMPLE_BYTES = 4 << 20
-
-_Row = tuple[int, list[str]]
 
 
 def read_table(path: Path) -> Table:
@@ -36,8 +28,10 @@ def read_pieces(path: Path, rows: int) -> Iterator[Table]:
 
 def _tables(path: Path, size: int | None, tolerant: bool) -> Iterator[Table]:
     try:
-        rows = (row for row in _rows(path) if any(map(str.strip, row[1])))
-        head = list(islice(rows, _HEAD_ROWS))
+        cells = _spreadsheet_rows(path)
+        text = DelimitedFile(path) if cells is None else None
+        rows = _filled(text.rows() if text else enumerate(cells or (), start=1))
+        head = list(islice(rows, HEAD_ROWS))
         header = _header_position(head)
         if len(head) <= header + 1:
             raise AcsriskError(f"{path} needs a header and at least one row.")
@@ -45,15 +39,20 @@ def _tables(path: Path, size: int | None, tolerant: bool) -> Iterator[Table]:
         while not names[-1]:
             names.pop()
         body = chain(head[header + 1 :], rows)
-        while piece := list(islice(body, size)):
-            yield _table(path, names, piece, tolerant)
+        pieces = iter(lambda: list(islice(body, size)), [])
+        for piece in text.pieces(head[header][0], names, size) if text else pieces:
+            if isinstance(piece, tuple):
+                lines, columns = piece
+                yield Table(path, [c for c in columns if c.name], lines, {} if tolerant else None)
+            elif piece := list(_filled(piece)):
+                yield _table(path, names, piece, tolerant)
     except (ValueError, csv.Error, BadZipFile, KeyError) as error:
         # A decoding error's own text shows the bytes.
         reason = "save it as UTF-8" if isinstance(error, UnicodeError) else error
         raise AcsriskError(f"Cannot read {path} as {path.suffix or 'CSV'}: {reason}") from error
 
 
-def _table(path: Path, names: list[str], piece: list[_Row], tolerant: bool) -> Table:
+def _table(path: Path, names: list[str], piece: list[Row], tolerant: bool) -> Table:
     width, ragged = len(names), {}
     for row, (_, cells) in enumerate(piece):
         if len(cells) != width:
@@ -73,7 +72,7 @@ def _column(name: str, cells: np.ndarray) -> Column:
     return Column(name, [text.strip() for text in distinct], positions)
 
 
-def _header_position(head: list[_Row]) -> int:
+def _header_position(head: list[Row]) -> int:
     """The first row about as wide as the table: a title above it is narrower."""
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     # Not the widest row, which may be one with a stray delimiter.
@@ -81,15 +80,18 @@ def _header_position(head: list[_Row]) -> int:
     return next((row for row, count in enumerate(filled) if count >= least), 0)
 
 
-def _rows(path: Path) -> Iterator[_Row]:
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if any(map(str.strip, row[1])))
+
+
+def _spreadsheet_rows(path: Path) -> Iterator[list[str]] | None:
+    """None for a file of text."""
     suffix = path.suffix.casefold()
     if suffix in (".xls", ".ods", ".numbers"):
         raise ValueError("save it as xlsx or CSV.")
     if suffix in (".parquet", ".pq"):
-        return enumerate(_parquet_rows(path), start=1)
-    return (
-        enumerate(_sheet_rows(path), start=1) if suffix in (".xlsx", ".xlsm") else _text_rows(path)
-    )
+        return _parquet_rows(path)
+    return _sheet_rows(path) if suffix in (".xlsx", ".xlsm") else None
 
 
 def _parquet_rows(path: Path) -> Iterator[list[str]]:
@@ -112,29 +114,3 @@ def _sheet_rows(path: Path) -> Iterator[list[str]]:
             )
     finally:
         book.close()
-
-
-def _text_rows(path: Path) -> Iterator[_Row]:
-    with path.open("rb") as stream:
-        sample = stream.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample.rpartition(b"\n")[0]  # Not in the middle of a character.
-    matches = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=_ENCODINGS)
-    # Text that is valid UTF-8 is UTF-8, however unusual its words look.
-    is_utf8 = not matches or any("utf_8" in match.could_be_from_charset for match in matches)
-    encoding = "utf-8-sig" if is_utf8 else matches[0].encoding
-    with path.open(encoding=encoding, newline="") as text:
-        head = list(islice(text, _HEAD_ROWS))
-        reader = csv.reader(chain(head, text), delimiter=_delimiter(head), skipinitialspace=True)
-        for cells in reader:
-            yield reader.line_num, cells
-
-
-def _delimiter(head: list[str]) -> str:
-    """The one that splits the header and most rows into the same, largest number of cells."""
-
-    def cells_in_agreement(delimiter: str) -> tuple[int, int]:
-        widths = [len(row) for row in csv.reader(head, delimiter=delimiter) if len(row) > 1]
-        return max(((widths.count(width), width) for width in widths), default=(0, 0))
-
-    return max(_DELIMITERS, key=cells_in_agreement)

@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow
+import pyarrow.compute
 
 from ..schemas.encoder import nearest
 from ..schemas.errors import AcsriskError, BadValue, quote
 from ..schemas.values import NARROW, name_key
 
+# Its functions are made at import, where a type checker does not see them.
+arrow: Any = pyarrow.compute
 _COMMA_DECIMAL = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _POINT_DECIMAL = re.compile(r"[+-]?\d*\.\d+")
 _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -84,13 +89,15 @@ class Table:
     def _has_decimal_commas(self) -> bool:
         """Whether, of the cells that leave no doubt, some have a decimal comma and none a point."""
 
-        def shows(pattern: re.Pattern) -> bool:
-            texts = (text for column in self.columns for text in column.texts)
+        def shows(mark: str, pattern: re.Pattern) -> bool:
+            texts = (
+                t for column in self.columns if mark in "".join(column.texts) for t in column.texts
+            )
             return any(
                 pattern.fullmatch(t) and not _DECIMAL_OR_THOUSANDS.fullmatch(t) for t in texts
             )
 
-        return not shows(_POINT_DECIMAL) and shows(_COMMA_DECIMAL)
+        return not shows(".", _POINT_DECIMAL) and shows(",", _COMMA_DECIMAL)
 
     def plain(self, text: str) -> str:
         """A cell with its decimal comma, if it has one, as a point."""
@@ -102,3 +109,13 @@ class Table:
                 "Save the file with decimal points and no thousands separators.",
             )
         return text.replace(",", ".") if "," in text and _COMMA_DECIMAL.fullmatch(text) else text
+
+    def plain_numbers(self, column: Column) -> np.ndarray:
+        """[texts]: each one's number if it is only digits and this table's decimal mark, or NaN."""
+        mark, texts = (
+            "," if self._has_decimal_commas else ".",
+            pyarrow.array(column.texts, "string"),
+        )
+        is_plain = arrow.match_substring_regex(texts, f"^-?[0-9]{{1,20}}([{mark}][0-9]{{1,20}})?$")
+        plain = arrow.if_else(is_plain, arrow.replace_substring(texts, mark, "."), "nan")
+        return plain.cast("float64").to_numpy()

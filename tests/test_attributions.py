@@ -184,3 +184,26 @@ def test_a_scenario_is_explained_with_its_published_effect_as_a_line(toy):
 )
 def test_a_bad_request_is_refused(toy, members, field):
     assert refused(toy.attributions, TOY_PATIENT, **members)[0][0] == field
+
+
+def test_with_many_numbers_few_sets_of_categories_give_the_same_accuracy():
+    rng, categorical = np.random.default_rng(0), np.arange(60) < 12
+    slopes, pairs = rng.normal(0, 0.15, 60), rng.integers(0, 60, (2, 30))
+    passes, found = set(), {}
+
+    def value(rows):
+        passes.update(map(bytes, rows[:, categorical]))
+        logits = rows @ slopes + 0.1 * (rows[:, pairs[0]] * rows[:, pairs[1]]).sum(axis=1)
+        return 1 / (1 + np.exp(3 - logits))
+
+    for shares in (False, True):
+        passes.clear()
+        game = Game(value, np.ones(60), np.zeros((1, 60)), categorical, shares)
+        found[shares] = shapley.solve(game), len(passes)
+    orders = rng.random((1500, 60)).argsort(axis=1)
+    steps = value((orders[:, None] < np.arange(61)[:, None]).reshape(-1, 60) * 1.0)
+    truth = np.take_along_axis(np.diff(steps.reshape(-1, 61)), orders, 1).mean(axis=0)
+    solution = found[True][0]
+    assert found[True][1] < found[False][1] / 2 and solution.converged
+    assert np.linalg.norm(solution.contributions - truth) < 0.06 * np.linalg.norm(truth)
+    assert solution.contributions.sum() == pytest.approx(solution.risk - solution.base_risk)

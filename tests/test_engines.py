@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +16,7 @@ import acsrisk
 from acsrisk.inference import placement
 from acsrisk.inference.bundle import read_bundle
 from acsrisk.inference.engine import Engine
+from acsrisk.inference.helpers import share_out
 from acsrisk.inference.onnx_runtime import OnnxGraph
 from acsrisk.inference.replay import BUCKETS, Replayer
 from acsrisk.schemas.manifest import ONNX_FILE, BundleError
@@ -150,3 +152,26 @@ def test_a_faulty_extra_graph_is_refused_on_a_cpu_and_left_out_on_a_gpu(simulate
         placement.open_engine(broken.manifest, broken.weights, placement.Runtime("cpu"))
     engine = placement.open_engine(broken.manifest, broken.weights, placement.Runtime("cuda"))
     assert engine.file == ONNX_FILE
+
+
+def test_helpers_work_only_while_they_are_allowed():
+    done, allowed = [], [2]
+
+    def work(piece):
+        allowed[0] = 2 if piece < 20 else 1
+        done.append((piece, threading.get_ident()))
+        time.sleep(0.001)
+
+    share_out(work, range(80), 2, lambda: allowed[0])
+    assert sorted(piece for piece, _ in done) == list(range(80))
+    assert len({thread for _, thread in done}) == 2
+    assert {thread for piece, thread in done if piece > 60} == {threading.get_ident()}
+
+
+def test_a_helpers_failure_is_the_callers():
+    def work(_):
+        time.sleep(0.001)
+        assert threading.current_thread() is threading.main_thread(), "a helper"
+
+    with pytest.raises(AssertionError, match="a helper"):
+        share_out(work, range(1000), 2, lambda: 2)

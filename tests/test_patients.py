@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import acsrisk
+from acsrisk.schemas.errors import BadValue
 from acsrisk.schemas.outcomes import Outcome, implications
 
 JSON_VALUES = st.recursive(
@@ -246,3 +247,14 @@ def test_one_bad_patient_does_not_fail_a_batch(toy):
     assert ["errors" in result for result in results] == [True, True, False, True]
     assert results[2]["outcomes"] == toy.predict(TOY_PATIENT)["outcomes"]
     assert toy.predict_batch([])["results"] == []
+
+
+@given(value=JSON_VALUES | st.sampled_from([0, 1, 2, 1.0, 70, True, False, "yes", "2", "male"]))
+def test_the_encoders_shortcut_agrees_with_each_feature(toy, value):
+    for index, feature in enumerate(toy.predictor.spec.features):
+        errors = []
+        found = toy.predictor.encoder.values({feature.name: value}, {}, "features", errors, {})
+        try:
+            assert found == ({} if value is None else {index: feature.encode(value)})
+        except BadValue as bad:
+            assert [error["code"] for error in errors] == [bad.code] and not found

@@ -19,6 +19,8 @@ from harness import Server, exchange, wait_for
 import acsrisk
 from acsrisk.inference import onnx_runtime, placement
 from acsrisk.inference.devices import DeviceError, GpuMemory, cpu_quota, gpu_memory
+from acsrisk.service.app import create_app
+from acsrisk.service.neighbours import Neighbours
 from acsrisk.service.openapi import EXAMPLES
 from acsrisk.service.settings import Settings
 
@@ -286,3 +288,31 @@ def test_threads_fit_the_containers_quota(tmp_path, monkeypatch, files, cpus):
     monkeypatch.setattr("acsrisk.service.settings.cpu_quota", lambda: cpu_quota(tmp_path))
     settings = Settings(device="cpu")
     assert settings.worker_count() * settings.threads_per_worker() == cpus
+
+
+def test_a_pools_connections_are_spread_over_the_workers(demo_server):
+    def held():
+        return sorted(
+            sum(bool(c.raddr) for c in worker.net_connections("tcp"))
+            for worker in demo_server.workers
+        )
+
+    with ExitStack() as stack:
+        for _ in range(60):
+            stalled(demo_server, stack, b"")
+        wait_for(lambda: sum(held()) >= 60)
+        assert held()[0] > 0
+
+
+def test_busy_workers_threads_fit_the_quota_and_idle_ones_lend_theirs(toy_bundle, monkeypatch):
+    monkeypatch.setattr("acsrisk.service.registry.cpu_quota", lambda: 4)
+    neighbours = Neighbours(4)
+    app = create_app(Settings(models=toy_bundle.parents[1]), False, neighbours)
+    threads_now, found = app.registry.model("toy", None).predictor.engine.threads_now, []
+    for _ in range(4):
+        seat = neighbours.reserve()
+        neighbours.report_jobs(3)
+        found.append(threads_now())
+    neighbours.vacate(seat - 1)
+    neighbours.vacate(seat - 2)
+    assert [*found, threads_now()] == [4, 2, 1, 1, 2]

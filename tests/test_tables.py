@@ -6,13 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import TOY_SPEC, mixed_frame, plain_spec, spec_from, toy_frame
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from acsrisk import AcsriskError
+from acsrisk.schemas.features import Feature
 from acsrisk.schemas.spec import read_spec
 from acsrisk.tables.cohort import read_cohort
+from acsrisk.tables.columns import read_feature
+from acsrisk.tables.delimited import DelimitedFile
 from acsrisk.tables.draft import draft_spec
 from acsrisk.tables.leaks import screen
-from acsrisk.tables.reader import read_table
+from acsrisk.tables.reader import read_pieces, read_table
+from acsrisk.tables.table import Table
 
 FRAME, SPEC = toy_frame(60).assign(note="Müller café, größer"), spec_from(TOY_SPEC)
 CSV = FRAME.to_csv(index=False)
@@ -216,3 +222,49 @@ def test_names_in_other_scripts_are_read_as_written(tmp_path, encoding, names):
 def test_full_width_digits_and_spaced_names_mean_what_they_say(tmp_path):
     spec = one_feature('column = "heartRate", minimum = 0, maximum = 200')
     assert read_text(tmp_path, "Heart rate,y\n\uff17\uff12,\uff11\n", spec).rows.tolist() == [[72]]
+
+
+CELLS = st.sampled_from(
+    ["1", "2.5", "", " ", " a ", '"', '"a,b"', ' "c"', '"x\ny"', 'a"b', "é", ","]
+)
+
+
+@given(
+    st.lists(st.lists(CELLS, min_size=2, max_size=2), max_size=8),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+@settings(max_examples=300)
+def test_the_quick_reader_agrees_with_the_careful_one(tmp_path, monkeypatch, rows, newline):
+    lines = ["p,q", *["7,8"] * 20, *map(",".join, rows)]
+    (tmp_path / "rows.csv").write_text(newline.join(lines), newline="")
+
+    def read():
+        return [
+            (
+                table.lines[row],
+                [c.texts[c.positions[row]] for c in table.columns],
+                table.problems.get(row),
+            )
+            for table in read_pieces(tmp_path / "rows.csv", 2)
+            for row in range(len(table))
+        ]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DelimitedFile, "_even_columns", lambda *_: None)
+        careful = read()
+    assert read() == careful
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{1,4}([.,][0-9]{1,3})?|99|NA", fullmatch=True), min_size=1))
+def test_whole_columns_of_numbers_read_as_each_cell_does(tmp_path, monkeypatch, cells):
+    (tmp_path / "rows.csv").write_text("x;y\n" + "".join(f"{cell};1\n" for cell in cells))
+
+    def read(integer):
+        (table,) = read_pieces(tmp_path / "rows.csv", 999)
+        feature = Feature("x", minimum=-50, maximum=5000, integer=integer, missing=(99,))
+        return repr(read_feature(table, feature).tolist()), table.problems
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Table, "plain_numbers", lambda _, column: np.full(len(column.texts), np.nan))
+        one_by_one = read(False), read(True)
+    assert (read(False), read(True)) == one_by_one
