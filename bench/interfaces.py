@@ -1,11 +1,9 @@
-"""Start-up, memory, and each operation's time from Python, over HTTP and on the command line.
+"""Start-up, memory, and each operation's time from Python and over HTTP, on real patients.
 
 python bench/interfaces.py DATA
 """
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +12,7 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from harness import ACSRISK, Server, exchange
+from harness import Server, exchange
 from patients import FILES, real_patients
 
 import acsrisk
@@ -72,20 +70,6 @@ def operations(data: Path, folder: Path) -> None:
         print(f"| {label} | {' | '.join(cells)} |")
 
 
-def scoring(data: Path, folder: Path) -> None:
-    header, *lines = (data / FILES["stemi-30d"]).read_text().splitlines(keepends=True)
-    for count in (10, 100_000, 1_000_000):
-        with (folder / "rows.csv").open("w") as rows:
-            rows.writelines([header, *islice(cycle(lines), count)])
-        start, line = time.perf_counter(), [ACSRISK, "score", "stemi-30d", folder / "rows.csv"]
-        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        seconds = time.perf_counter() - start
-        print(f"score, {count:,} rows: {seconds:.1f} s, {usage.ru_maxrss / 1000:.0f} MB at most")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (scoring, operations):
-            part(Path(sys.argv[1]), Path(scratch))
+        operations(Path(sys.argv[1]), Path(scratch))

@@ -203,7 +203,7 @@ def request_or_refusal(schema: Schema, body: Any, limits: Limits) -> dict[str, A
     try:
         return load_request(schema, body, limits)
     except Refusal as refusal:
-        return refusal
+        return Refusal(refusal.errors)  # Without the traceback, which would hold the whole batch.
 
 
 def _is_bare(body: Any, with_id: bool) -> bool:

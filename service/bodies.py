@@ -17,6 +17,8 @@ from .settings import Settings
 _READ_BYTES = 1 << 16
 # Parsed, `{}` takes thirty times its length. No real request packs its values this densely.
 _BYTES_PER_CONTAINER, _BYTES_PER_VALUE = 48, 8
+# It sets aside twelve times the length before it starts.
+_MOST_FOR_ORJSON = 4 << 20
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _JSON_TYPE = re.compile(r"\s*(application/([^;]*\+)?json\s*)?(;.*)?", re.IGNORECASE)
 
@@ -75,6 +77,8 @@ def parse_json(body: bytes | bytearray, limit: BodyLimit) -> Any:
             f"or {values} values ({limit.option})."
         )
         raise Problem(413, "BODY_TOO_LARGE", detail)
+    if len(body) > _MOST_FOR_ORJSON:
+        return _parse_naming_faults(body)
     try:
         parsed = orjson.loads(body)
         written = orjson.dumps(parsed)

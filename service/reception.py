@@ -85,6 +85,8 @@ class Reception:
 
     def failure(self, exchange: Exchange, error: Exception) -> Reply:
         problem = _as_problem(exchange, error)
+        # Its frames hold the request, in a cycle that would keep a large one in memory.
+        error.__traceback__ = error.__context__ = None
         exchange.problem_code = problem.code
         if open_inference.owns(exchange.environ["PATH_INFO"]):
             reply = open_inference.error_reply(problem)
