@@ -34,6 +34,8 @@ ALL_CORES = os.sched_getaffinity(0)
 SCORED_ROWS = {"paper-gated": 20_000, "paper-t2g": 100_000}
 # ONNX Runtime's CUDA provider multiplies in TF32 by default.
 _PEER_TOLERANCE_ON_CUDA = 2e-3
+# Rows a call that keep the stock graphs in a CPU's cache.
+_PIECES = (16, 64)
 
 
 class Comparison:
@@ -54,12 +56,17 @@ class Comparison:
     def _peers(
         self, stack: ExitStack, cores: set[int], graph: Path, single_patients: bool
     ) -> list[Peer]:
-        place = self._subject, self._folder, self._device, cores
         return [
-            stack.enter_context(kind(*place, environments=WORK, graph=graph, batched=batched))
+            stack.enter_context(self._peer(kind, cores, graph, batched))
             for kind in self._options.peers
             for batched in (kind.batching if single_patients else kind.batching[:1])
         ]
+
+    def _peer(
+        self, kind: type[Peer], cores: set[int], graph: Path, batched: bool, piece: int = 0
+    ) -> Peer:
+        place = self._subject, self._folder, self._device, cores
+        return kind(*place, environments=WORK, graph=graph, batched=batched, piece=piece)
 
     def _compare(self, work: str, figures: dict[str, float], more: bool) -> None:
         others = {label: figure for label, figure in figures.items() if label != Ours.label}
@@ -105,7 +112,14 @@ class Comparison:
         with ExitStack() as stack:
             ours = self._ours(stack, self._cores)
             peers = self._peers(stack, self._cores, self._subject.stock_graph, False)
-            self._compare("Batch of 1,000, ms", self._trials.batch([ours, *peers]), False)
+            times = self._trials.batch([ours, *peers])
+            self._compare("Batch of 1,000, ms", times, False)
+            if peers and self._device == "cpu":
+                best = min(peers, key=lambda peer: times[peer.label])
+                same = type(best), self._cores, self._subject.stock_graph, best.batched
+                cutting = [stack.enter_context(self._peer(*same, piece)) for piece in _PIECES]
+                times = self._trials.batch([ours, *cutting])
+                self._compare("The same, the peer cutting it to fit the cache", times, False)
             self._compare("Curve of 100 points, ms", self._trials.curve(ours, peers), False)
 
     def screens(self) -> None:
@@ -158,7 +172,7 @@ class Comparison:
         stock = OnnxGraph(self._subject.stock_graph.read_bytes(), "cpu", 1)
         engine = open_engine(bundle.manifest, bundle.weights, runtime)
         ways: dict[str, Callable[[], object]] = {Ours.label: lambda: engine.risks(rows)}
-        for size in (16, 64) if self._device == "cpu" else ():
+        for size in _PIECES if self._device == "cpu" else ():
             pieces = np.array_split(rows, len(rows) // size)
             ways[f"stock by {size}"] = lambda pieces=pieces: list(map(stock, pieces))
         rounds = [{label: _seconds(way) for label, way in ways.items()} for _ in range(3)]

@@ -9,7 +9,8 @@ import sys
 import sysconfig
 import time
 import urllib.request
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -33,6 +34,7 @@ class Contender:
 
     label: str
     ready_path: str
+    _running: ClassVar[set["Contender"]] = set()
 
     def __init__(self, subject: Subject, folder: Path, device: str, cores: set[int]) -> None:
         self.subject, self.device, self.cores, self.port = subject, device, cores, free_port()
@@ -67,7 +69,20 @@ class Contender:
         except BaseException:
             self.__exit__()
             raise
+        self._running.add(self)
         return self
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """With the others suspended: LitServe's batching takes a tenth of a core while idle."""
+        others = [process for other in self._running - {self} for process in other.processes]
+        try:
+            for process in others:
+                process.suspend()
+            yield
+        finally:
+            for process in others:
+                process.resume()
 
     def _is_ready(self) -> bool:
         if self._process.poll() is not None:
@@ -97,6 +112,7 @@ class Contender:
         return (private + sum(shared.values())) / 1e6
 
     def __exit__(self, *_: object) -> None:
+        self._running.discard(self)
         # Some peers' workers outlive their parent, so each is ended by its own id.
         started = self.processes if self._process.poll() is None else []
         for process in started[:1]:
@@ -144,13 +160,17 @@ class Peer(Contender):
     requirements: ClassVar[tuple[str, ...]]
     batching: ClassVar[tuple[bool, ...]] = (False, True)  # Both are tried.
 
-    def __init__(self, *place: Any, environments: Path, graph: Path, batched: bool) -> None:
+    def __init__(
+        self, *place: Any, environments: Path, graph: Path, batched: bool, piece: int = 0
+    ) -> None:
+        """With a `piece`, it runs a request so many rows at a time."""
         super().__init__(*place)
-        self.label, self.batched = self.name + " (batching)" * batched, batched
+        self.label = self.name + (f" by {piece}" if piece else " (batching)" * batched)
+        self.batched = batched
         self.environment = self.install(environments, self.device)
         reference = self.subject.model.predictor.encoder.imputer.typical.tolist()
         settings = {"graph": str(graph), "device": self.device, "batched": batched}
-        settings |= {"port": self.port, "reference": reference}
+        settings |= {"port": self.port, "reference": reference, "piece": piece}
         self.variables = {"PEER_SETTINGS": json.dumps(settings), "PYTHONPATH": str(PEER_CODE)}
 
     @classmethod

@@ -189,5 +189,9 @@ def _both_ways(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _medians(
     servers: Sequence[Contender], measure: Callable[[Contender], float], rounds: int = ROUNDS
 ) -> dict[str, float]:
-    figures = np.median([[measure(server) for server in servers] for _ in range(rounds)], axis=0)
+    def turn(server: Contender) -> float:
+        with server.alone():
+            return measure(server)
+
+    figures = np.median([list(map(turn, servers)) for _ in range(rounds)], axis=0)
     return dict(zip((server.label for server in servers), figures.tolist(), strict=True))

@@ -20,7 +20,10 @@ class Stock:
         assert provider in self._session.get_providers()
 
     def risks(self, rows: object) -> np.ndarray:
-        return self._session.run(None, {"features": np.asarray(rows, np.float32)})[0]
+        rows, size = np.asarray(rows, np.float32), SETTINGS["piece"]
+        if size and len(rows) > size:
+            return np.vstack([self.risks(rows[n : n + size]) for n in range(0, len(rows), size)])
+        return self._session.run(None, {"features": rows})[0]
 
     def screen(self, rows: object) -> np.ndarray:
         """For a patient, their scenarios and a last row that starts with shap's budget, or 0.
