@@ -1,5 +1,6 @@
 """What this machine offers. GPUs are asked through NVML, which is safe before a fork."""
 
+import ctypes
 import math
 import os
 from dataclasses import dataclass, field
@@ -28,6 +29,12 @@ def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         if quota not in ("max", "-1"):
             return max(1, min(cpus, math.floor(int(quota) / int(period))))
     return cpus
+
+
+def return_freed_memory() -> None:
+    """Loading goes through several copies of the weights, whose pages glibc would keep."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from .values import code_key
 MAX_MISSING_FEATURES = 1 / 2
 MAX_MISSING_IMPORTANCE = 1 / 3
 _MAX_NAME_SEARCHES = 200
-_NO_SHORTCUT = (-1, (), 0.0, 0.0, None)
+_NO_SHORTCUT = (-1, (), 0.0, 0.0, False, None)
 
 
 @dataclass
@@ -31,13 +31,13 @@ def nearest(name: str, known: Sequence[str]) -> str:
     return folded[difflib.get_close_matches(name[:64].casefold(), folded, n=1, cutoff=0)[0]]
 
 
-def _shortcut(feature: Feature) -> tuple[tuple[type, ...], Any, Any, dict[Any, int] | None]:
-    """The types that a plain value has, and the range or the labels that it is in."""
+def _shortcut(feature: Feature) -> tuple[tuple[type, ...], Any, Any, bool, dict[Any, int] | None]:
+    """The types that a plain value has; its range and whether it is whole, or its labels."""
     if not feature.is_categorical:
-        return (int,) if feature.integer else (float, int), feature.minimum, feature.maximum, None
+        return (float, int), feature.minimum, feature.maximum, feature.integer, None
     labels: dict[Any, int] = dict(feature.index_by_label)
     labels |= {flag: labels[code_key(flag)] for flag in (False, True) if code_key(flag) in labels}
-    return (str, bool), None, None, labels
+    return (str, bool), None, None, False, labels
 
 
 class Encoder:
@@ -143,10 +143,10 @@ class Encoder:
         values, others, features, shortcuts = {}, {}, self.features, self._shortcuts
         # What needs no interpreting is taken here, at a fifth of the cost of `Feature.encode`.
         for name, value in named.items():
-            index, types, low, high, labels = shortcuts.get(name, _NO_SHORTCUT)
+            index, types, low, high, whole, labels = shortcuts.get(name, _NO_SHORTCUT)
             if type(value) in types and index not in factors:
                 if labels is None:
-                    if low <= value <= high:
+                    if low <= value <= high and not (whole and value % 1):
                         values[index] = value
                         continue
                 elif value in labels:

@@ -75,7 +75,7 @@ class Choice(fields.String):
 
 
 class Values(fields.Raw):
-    """A list whose items are left to the encoder."""
+    """A list whose items are checked later."""
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> list:
         if not isinstance(value, list | tuple):
@@ -137,7 +137,7 @@ class BatchRequest(Envelope):
 class _BatchEnvelope(BatchRequest):
     """Leaves each patient to be checked alone, so that one bad patient does not fail the rest."""
 
-    patients = fields.List(fields.Raw(allow_none=True), required=True)
+    patients = Values(required=True)
 
 
 class ScenarioRequest(Envelope):

@@ -20,6 +20,7 @@ _BYTES_PER_CONTAINER, _BYTES_PER_VALUE = 48, 8
 # It sets aside twelve times the length before it starts.
 _MOST_FOR_ORJSON = 4 << 20
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_HUGE_NUMBER = re.compile(rb"\+(?<=\de\+)")  # As in 1e+20. A rare first byte is found sooner.
 _JSON_TYPE = re.compile(r"\s*(application/([^;]*\+)?json\s*)?(;.*)?", re.IGNORECASE)
 
 
@@ -86,7 +87,8 @@ def parse_json(body: bytes | bytearray, limit: BodyLimit) -> Any:
         return _parse_naming_faults(body)
     # orjson keeps the last of a repeated key, which loses a colon unless an escaped one makes up
     # for it, and rounds integers beyond 64 bits.
-    if written.count(b":") == body.count(b":") and b"\\u003" not in body and b"e+" not in written:
+    whole = written.count(b":") == body.count(b":") and b"\\u003" not in body
+    if whole and not _HUGE_NUMBER.search(written):
         return parsed
     del parsed, written
     return _parse_naming_faults(body)

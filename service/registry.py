@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..inference.bundle import Bundle
 from ..inference.catalogue import STATES, Catalogue, Status
-from ..inference.devices import DeviceError, Runtime, cpu_quota, gpu_memory
+from ..inference.devices import DeviceError, Runtime, cpu_quota, gpu_memory, return_freed_memory
 from ..inference.model import Model
 from ..inference.store import PROMOTION_FILE, model_folders, version_folders
 from ..schemas.errors import shorten
@@ -116,6 +116,8 @@ class Registry:
                 self._apply(*key, scan.get(key))
             for name, catalogue in list(self._catalogues.items()):
                 self._settle(name, catalogue, changed=any(key[0] == name for key in changes))
+        if changes:
+            return_freed_memory()
         self._report_ages_and_memory()
 
     def _apply(self, name: str, version: int | None, stamp: object) -> None:

@@ -148,10 +148,11 @@ def test_no_damage_to_a_body_causes_a_500(client, data):
         (b'{"features": {"age": NaN}}', 422, "features.age: Must be a finite number"),
         (b'{"features": {"age": 1e999}}', 422, "features.age: Must be a finite number"),
         (b'{"features": {"age": 60, "age": 90}}', 422, "'age' is given more than once"),
+        (rb'{"features": {"age": 60, "age": 90, "\u003a": 1}}', 422, "more than once"),
         (b" " * (1 << 20) + b"{}", 413, "--max-body-bytes"),
         (b"[" + b"{}," * 300_000 + b"{}]", 413, "objects and arrays"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_body_is_told_the_cause(client, body, status, cause):
     response = client.post(f"{TOY}/predictions", data=body, mimetype="application/json")
@@ -175,6 +176,12 @@ def test_a_bad_body_is_told_the_cause(client, body, status, cause):
 def test_a_limit_is_named(client, path, body, option):
     (error,) = problem(client.post(f"{TOY}/{path}", json=body), 422)["errors"]
     assert error["code"] == "LIMIT_EXCEEDED" and option in error["message"]
+
+
+def test_an_id_beyond_64_bits_is_echoed_whole(client):
+    body = {"patients": [{"id": 2**70 + 1, "features": PATIENT}]}
+    (result,) = client.post(f"{TOY}/predictions/batch", json=body).json["results"]
+    assert result["id"] == str(2**70 + 1)
 
 
 def test_every_other_error_is_a_problem_too(client):
