@@ -18,7 +18,7 @@ import numpy as np
 import results
 import subjects
 import torch
-from servers import PEERS, Contender, Ours, Peer, Triton
+from servers import PEERS, Contender, Ours, OursOnV2, Peer, Triton
 from subjects import Subject
 from trials import BATCH, Trials
 
@@ -68,12 +68,21 @@ class Comparison:
         place = self._subject, self._folder, self._device, cores
         return kind(*place, environments=WORK, graph=graph, batched=batched, piece=piece)
 
-    def _compare(self, work: str, figures: dict[str, float], more: bool) -> None:
-        others = {label: figure for label, figure in figures.items() if label != Ours.label}
+    def _cutting(self, stack: ExitStack, like: Peer, piece: int) -> Peer:
+        same = type(like), like.cores, self._subject.stock_graph, like.batched
+        return stack.enter_context(self._peer(*same, piece))
+
+    def _on_v2(self, stack: ExitStack) -> OursOnV2:
+        return stack.enter_context(OursOnV2(self._subject, self._folder, self._device, self._cores))
+
+    def _compare(
+        self, work: str, figures: dict[str, float], more: bool, ours: str = Ours.label
+    ) -> None:
+        others = {label: x for label, x in figures.items() if not label.startswith(Ours.label)}
         if others:
-            results.compare(work, self._name, figures[Ours.label], others, more)
+            results.compare(work, self._name, figures[ours], others, more)
         else:
-            results.note(work, self._name, f"{figures[Ours.label]:,.1f}")
+            results.note(work, self._name, f"{figures[ours]:,.1f}")
 
     def singles(self) -> None:
         with ExitStack() as stack:
@@ -81,8 +90,9 @@ class Comparison:
             peers = self._peers(stack, self._cores, self._subject.stock_graph, True)
             servers: list[Contender] = [ours, *peers]
             self._compare("Start-up, s", {s.label: s.start_seconds for s in servers}, False)
-            rates = self._trials.rates(servers, 32)
+            rates = self._trials.rates([*servers, self._on_v2(stack)], 32)
             self._compare("Single predictions a second, 32 connections", rates, True)
+            self._compare("The same through /v2", rates, True, OursOnV2.label)
             in_python = {k: rate for k, rate in rates.items() if not k.startswith(Triton.name)}
             self._compare("The same, against the Python peers", in_python, True)
             self._compare("The same, 1 connection", self._trials.rates(servers, 1), True)
@@ -112,12 +122,12 @@ class Comparison:
         with ExitStack() as stack:
             ours = self._ours(stack, self._cores)
             peers = self._peers(stack, self._cores, self._subject.stock_graph, False)
-            times = self._trials.batch([ours, *peers])
+            times = self._trials.batch([ours, self._on_v2(stack), *peers])
             self._compare("Batch of 1,000, ms", times, False)
+            self._compare("The same batch through /v2", times, False, OursOnV2.label)
             if peers and self._device == "cpu":
                 best = min(peers, key=lambda peer: times[peer.label])
-                same = type(best), self._cores, self._subject.stock_graph, best.batched
-                cutting = [stack.enter_context(self._peer(*same, piece)) for piece in _PIECES]
+                cutting = [self._cutting(stack, best, piece) for piece in _PIECES]
                 times = self._trials.batch([ours, *cutting])
                 self._compare("The same, the peer cutting it to fit the cache", times, False)
             self._compare("Curve of 100 points, ms", self._trials.curve(ours, peers), False)
@@ -135,9 +145,12 @@ class Comparison:
             best = min(peers, key=lambda peer: times[peer.label])
             errors = f"{error:.1%}; shap {found[best.label][1]:.1%}"
             results.note("Error of its attributions", self._name, errors)
-            tuned = self._trials.tuned_screen(best, error) or times[best.label]
-            figures = {ours.label: milliseconds, best.label: min(tuned, times[best.label])}
-            self._compare("The same screen, shap cut to our error, ms", figures, False)
+            tuned = self._cutting(stack, best, _PIECES[-1])
+            figures = {
+                ours.label: milliseconds,
+                tuned.label: self._trials.tuned_screen(tuned, error),
+            }
+            self._compare("The same screen, shap tuned, ms", figures, False)
 
     def workers(self) -> None:
         """With every core, the client's too. On a GPU, for each engine."""

@@ -29,6 +29,25 @@ _NO_TELEMETRY = {
 }
 
 
+def _tensor(rows: np.ndarray, screen: bool, **members: Any) -> dict[str, Any]:
+    tensor = {"name": "features", "shape": rows.shape, "datatype": "FP32"} | members
+    return {"inputs": [tensor]} | ({"id": "screen"} if screen else {})
+
+
+def _binary_request(model: str, rows: np.ndarray, screen: bool = False) -> bytes:
+    raw = rows.astype("<f4").tobytes()
+    described = _tensor(rows, screen, parameters={"binary_data_size": len(raw)})
+    head = json.dumps(described | {"parameters": {"binary_data_output": True}}).encode()
+    headers = {"Inference-Header-Content-Length": len(head)}
+    return request(f"/v2/models/{model}/infer", head + raw, headers)
+
+
+def _binary_risks(body: bytes) -> np.ndarray:
+    head, end = json.JSONDecoder().raw_decode(body.decode("latin-1"))
+    shape = head["outputs"][0]["shape"]
+    return np.frombuffer(body, "<f4", np.prod(shape), end).reshape(shape)
+
+
 class Contender:
     """A server for one model, on these `cores`."""
 
@@ -153,6 +172,18 @@ class Ours(Contender):
         return np.array([[outcome["risk"] for outcome in r["outcomes"]] for r in results])
 
 
+class OursOnV2(Ours):
+    """Sent the very requests that Triton is."""
+
+    label = "acsrisk /v2"
+
+    def ask(self, rows: np.ndarray) -> bytes:
+        return _binary_request(self.subject.name, rows)
+
+    def risks(self, body: bytes, count: int) -> np.ndarray:
+        return _binary_risks(body)
+
+
 class Peer(Contender):
     """With its metrics and access log off."""
 
@@ -189,11 +220,6 @@ class Peer(Contender):
 
     def risks(self, body: bytes, count: int) -> np.ndarray:
         return np.array(json.loads(body))
-
-
-def _tensor(rows: np.ndarray, screen: bool, **members: Any) -> dict[str, Any]:
-    tensor = {"name": "features", "shape": rows.shape, "datatype": "FP32"} | members
-    return {"inputs": [tensor]} | ({"id": "screen"} if screen else {})
 
 
 class Triton(Peer):
@@ -234,15 +260,10 @@ class Triton(Peer):
         ]
 
     def ask(self, rows: np.ndarray, screen: bool = False) -> bytes:
-        raw = rows.astype("<f4").tobytes()
-        described = _tensor(rows, screen, parameters={"binary_data_size": len(raw)})
-        head = json.dumps(described | {"parameters": {"binary_data_output": True}}).encode()
-        headers = {"Inference-Header-Content-Length": len(head)}
-        return request("/v2/models/model/infer", head + raw, headers)
+        return _binary_request("model", rows, screen)
 
     def risks(self, body: bytes, count: int) -> np.ndarray:
-        head, end = json.JSONDecoder().raw_decode(body.decode("latin-1"))
-        return np.frombuffer(body[end:], "<f4").reshape(head["outputs"][0]["shape"])
+        return _binary_risks(body)
 
 
 class MlServer(Peer):

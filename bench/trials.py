@@ -176,10 +176,11 @@ class Trials:
         risks, attributions = np.split(found, [1 + SCENARIOS], axis=1)
         return self._screen_result(peer, tally.latencies, list(risks), list(attributions))
 
-    def tuned_screen(self, peer: Peer, error: float) -> float | None:
-        """Milliseconds with the least budget that reaches this error, if a listed one does."""
+    def tuned_screen(self, peer: Peer, error: float) -> float:
+        """Milliseconds with the least budget that reaches this error, and at most the default's."""
+        default = self.peer_screen(peer)[0]
         results = (self.peer_screen(peer, budget) for budget in _SHAP_ROWS_A_FEATURE)
-        return next((milliseconds for milliseconds, own in results if own <= error), None)
+        return min(default, next((ms for ms, own in results if own <= error), default))
 
 
 def _both_ways(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -97,11 +97,11 @@ class Predictor:
             predictions = iter(self.predictions(patients, risks))
         return [next(predictions) if isinstance(entry, Patient) else entry for entry in entries]
 
-    def predict_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict_rows(self, rows: np.ndarray, requests: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Risks and filled rows, for encoded rows with NaN for gaps. One bad row refuses all."""
         filled = self.encoder.imputer.fill(checked_rows(self.encoder, rows))
         risks = self.risks(filled)
-        self.observer.predicted(filled, np.isnan(rows), risks, 1)
+        self.observer.predicted(filled, np.isnan(rows), risks, requests)
         return risks, filled
 
     def predict_batch(self, request: Json) -> Json:

@@ -13,6 +13,11 @@ from .values import NO, YES, code_key, to_number
 _SCALARS = (str, int, float, np.generic)
 
 
+def invalid_numbers(numbers: np.ndarray, low: Any, high: Any, whole: Any) -> np.ndarray:
+    """Elementwise; the others broadcast. NaN is not invalid."""
+    return (numbers < low) | (numbers > high) | (whole & (np.floor(numbers) < numbers))
+
+
 @dataclass(frozen=True)
 class Feature:
     name: Name
@@ -152,9 +157,8 @@ class Feature:
         return number
 
     def rejects(self, numbers: np.ndarray) -> np.ndarray:
-        """Elementwise, whether `checked` would refuse a number. NaN is not refused."""
-        outside = (numbers < self.minimum) | (numbers > self.maximum)
-        return outside | (np.floor(numbers) < numbers) if self.integer else outside
+        """Elementwise, whether `checked` would refuse a number."""
+        return invalid_numbers(numbers, self.minimum, self.maximum, self.integer)
 
     def with_unit(self, number: float) -> str:
         return f"{number:.10g} {self.unit or ''}".rstrip()

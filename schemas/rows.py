@@ -4,7 +4,7 @@ import numpy as np
 
 from .encoder import Encoder
 from .errors import MAX_FIELD_ERRORS, BadValue, Refusal, issue
-from .features import Feature
+from .features import Feature, invalid_numbers
 
 
 def valid_ranges(features: tuple[Feature, ...]) -> np.ndarray:
@@ -24,7 +24,7 @@ def checked_rows(encoder: Encoder, sent: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             rows = np.where(rows == bound.astype(np.float32), bound, rows)
     whole = encoder.is_categorical | [feature.integer for feature in features]
-    invalid = (rows < low) | (rows > high) | (whole & (np.floor(rows) < rows))
+    invalid = invalid_numbers(rows, low, high, whole)
     errors = [
         issue(f"Row {row}, {features[index].name}", *_fault(features[index], rows.item(row, index)))
         for row, index in np.argwhere(invalid)[:MAX_FIELD_ERRORS].tolist()

@@ -25,7 +25,8 @@ class Service(Flask):
         self.settings, self.registry = settings, Registry(settings, metrics, neighbours)
         self.routes = Routes(settings, self.registry, metrics)
         self.routes.register(self)
-        OpenInference(settings, self.registry).register(self)
+        self.open_inference = OpenInference(settings, self.registry)
+        self.open_inference.register(self)
         pages.register(self)
         self.add_url_rule(
             "/openapi.yaml",

@@ -15,7 +15,7 @@ from .exchange import Exchange, Reply
 from .neighbours import Neighbours
 from .problems import Problem, unavailable
 from .reception import PROBES
-from .routes import OPERATIONS, PREDICTION
+from .routes import OPERATIONS, Routes
 
 # One screen sends a few requests at once. However slow the model, that is not overload.
 _SHORT_QUEUE = 4
@@ -32,6 +32,10 @@ class _Job(NamedTuple):
     exchange: Exchange
     respond: Respond
     since: float
+
+
+def _routes_of(service: Service, exchange: Exchange) -> Routes | open_inference.OpenInference:
+    return service.open_inference if exchange.endpoint == open_inference.INFER else service.routes
 
 
 class _Lane:
@@ -112,7 +116,7 @@ class _PredictionLane(_Lane):
             job = self._take()
             model = job.exchange.model
             assert model is not None
-            groups.setdefault(model, []).append(job)
+            groups.setdefault((model, job.exchange.endpoint), []).append(job)
             seconds += model.row_seconds + _REQUEST_SECONDS
         self._scheduled = False
         self._advance()
@@ -120,7 +124,8 @@ class _PredictionLane(_Lane):
             self._answer(jobs)
 
     def _answer(self, jobs: list[_Job]) -> None:
-        results = self._service.routes.answer_each(PREDICTION, [job.exchange for job in jobs])
+        exchanges = [job.exchange for job in jobs]
+        results = _routes_of(self._service, exchanges[0]).answer_each(exchanges)
         failure = self._service.reception.failure
         for job, result in zip(jobs, results, strict=True):
             job.respond(failure(job.exchange, result) if isinstance(result, Exception) else result)
@@ -169,13 +174,14 @@ class Lanes:
         lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ
         if lane is None or environ["REQUEST_METHOD"] != "POST":
             return "other"
-        small = len(exchange.body or b"") <= _SMALL_BODY_BYTES
-        if exchange.endpoint == open_inference.INFER:
-            return "explanation" if small and "HTTP_CONTENT_ENCODING" not in environ else lane
+        body = exchange.body or b""
+        small = len(body) <= _SMALL_BODY_BYTES and "HTTP_CONTENT_ENCODING" not in environ
+        if exchange.endpoint == open_inference.INFER and small:
+            lane = "prediction" if open_inference.seems_one_patient(body) else "explanation"
         if lane != "prediction":
             return lane
         try:
-            exchange.model = self._service.routes.loaded_model(exchange)
+            exchange.model = _routes_of(self._service, exchange).loaded_model(exchange)
         except Problem:
             return "other"
         # What has to be loaded first, or is slow, would stop the loop.

@@ -1,8 +1,10 @@
 """The Open Inference Protocol's routes under /v2, over the same checks and engine as /api/v1."""
 
 import importlib.metadata
+import re
 import zlib
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from flask import Blueprint, Flask, request
@@ -14,6 +16,7 @@ from ..schemas.requests import load_request
 from . import tensors
 from .bodies import BodyLimit, parse_json, read_body
 from .exchange import EXCHANGE, Exchange, Reply, json_reply
+from .grouping import Results, answer_together, only_reply
 from .problems import Problem
 from .registry import Registry
 from .settings import Settings
@@ -22,10 +25,21 @@ INFER = "v2.infer"
 _PLATFORMS = {"onnxruntime": "onnx_onnxv1", "torchscript": "pytorch_torchscript"}
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _MAX_WARNING_CHARACTERS = 2000
+_ONE_ROW = re.compile(rb'"shape"\s*:\s*\[\s*1\s*,')
+
+
+class _Asked(NamedTuple):
+    envelope: dict[str, Any]
+    rows: np.ndarray
 
 
 def owns(path: str) -> bool:
     return path == "/v2" or path.startswith("/v2/")
+
+
+def seems_one_patient(body: bytes | bytearray) -> bool:
+    """Without parsing it, and only to choose its lane."""
+    return _ONE_ROW.search(body) is not None
 
 
 def error_reply(problem: Problem) -> Reply:
@@ -61,20 +75,20 @@ class OpenInference:
         ready = self._registry.is_ready()
         return json_reply({"ready": ready, "live": True}, 200 if ready else 503)
 
-    def _model(self, name: str, version: str | None) -> Model:
-        if request.query_string:
-            raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
-        if version is not None and not is_version(version):
-            raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
-        model = self._registry.model(name, None if version is None else int(version))
-        request.environ[EXCHANGE].model = model
-        return model
+    def _model(self) -> Model:
+        exchange = request.environ[EXCHANGE]
+        exchange.model = self._registry.model(exchange.arguments["name"], _pin(exchange))
+        return exchange.model
+
+    def loaded_model(self, exchange: Exchange) -> Model | None:
+        """Never waits: None if the pinned version is not in memory."""
+        return self._registry.loaded(exchange.arguments["name"], _pin(exchange))
 
     def model_ready(self, name: str, version: str | None = None) -> Reply:
-        return json_reply({"name": self._model(name, version).name, "ready": True})
+        return json_reply({"name": self._model().name, "ready": True})
 
     def metadata(self, name: str, version: str | None = None) -> Reply:
-        model, served = self._model(name, version), self._registry.served.get(name)
+        model, served = self._model(), self._registry.served.get(name)
         spec, statuses = model.predictor.spec, served.statuses if served else []
         widths = {"risk": len(spec.outcomes), "imputed": len(spec.features)}
         return json_reply(
@@ -93,33 +107,32 @@ class OpenInference:
         )
 
     def infer(self, name: str, version: str | None = None) -> Reply:
-        model, exchange = self._model(name, version), request.environ[EXCHANGE]
-        predictor, (head, raw) = model.predictor, self._parts(exchange)
+        self._model()
+        return only_reply(self.answer_each([request.environ[EXCHANGE]]))
+
+    def answer_each(self, exchanges: Sequence[Exchange]) -> Results:
+        return answer_together(exchanges, self._read, _answer)
+
+    def _read(self, exchange: Exchange) -> _Asked:
+        assert exchange.model is not None
+        predictor, (head, raw) = exchange.model.predictor, self._parts(exchange)
         asked = load_request(tensors.INFER_REQUEST, parse_json(head, self._limit), predictor.limits)
         (tensor,) = asked["inputs"]
         count = tensors.row_count(tensor, len(predictor.spec.features))
         predictor.limits.enforce("max_patients", count, "inputs[0].shape")
-        rows = tensors.read_rows(tensor, raw)
-        risks, filled = predictor.predict_rows(rows)
-        answer = {
-            "model_name": model.name,
-            "model_version": str(model.version),
-            "id": asked.get("id", exchange.request_id),
-            "parameters": {"digest": model.digest} | _warning(model, filled),
-        }
-        return tensors.tensor_reply(asked, answer, {"risk": risks, "imputed": np.isnan(rows)})
+        return _Asked({"id": exchange.request_id} | asked, tensors.read_rows(tensor, raw))
 
     def _parts(self, exchange: Exchange) -> tuple[bytes | bytearray, bytes | bytearray]:
         """The JSON and the bytes after it. Triton's client states no Content-Type."""
         body = read_body(exchange, self._limit)
-        if request.headers.get("Content-Encoding", "identity") != "identity":
+        if exchange.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
             try:
                 body = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, self._limit.size + 1)
             except zlib.error:
                 detail = "Send the body uncompressed, or as gzip or deflate."
                 raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", detail) from None
             self._limit.enforce(len(body))
-        length = request.headers.get(tensors.JSON_LENGTH, str(len(body)))
+        length = exchange.environ.get("HTTP_INFERENCE_HEADER_CONTENT_LENGTH", str(len(body)))
         if not (length.isascii() and length.isdigit() and float(length) <= len(body)):
             detail = f"{tensors.JSON_LENGTH} must be a number of bytes within the body."
             raise Problem(400, "MALFORMED_REQUEST", detail)
@@ -130,9 +143,39 @@ def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:
     return {"name": name, "datatype": datatype, "shape": [-1, width]}
 
 
-def _warning(model: Model, filled: np.ndarray) -> dict[str, str]:
+def _pin(exchange: Exchange) -> int | None:
+    if exchange.environ.get("QUERY_STRING"):
+        raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
+    if (version := exchange.arguments.get("version")) is None:
+        return None
+    if not is_version(version):
+        raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
+    return int(version)
+
+
+def _answer(model: Model, requests: list[_Asked]) -> Results:
+    rows = np.concatenate([asked.rows for asked in requests])
+    risks, filled = model.predictor.predict_rows(rows, len(requests))
+    imputed, unfamiliar = np.isnan(rows), model.predictor.encoder.unfamiliar(filled)
+    replies, end = [], 0
+    for envelope, own_rows in requests:
+        own = slice(end, end := end + len(own_rows))
+        answer = {
+            "model_name": model.name,
+            "model_version": str(model.version),
+            "id": envelope["id"],
+            "parameters": {"digest": model.digest} | _warning(model, unfamiliar[own]),
+        }
+        outputs = {"risk": risks[own], "imputed": imputed[own]}
+        replies.append(tensors.tensor_reply(envelope, answer, outputs))
+    return replies
+
+
+def _warning(model: Model, unfamiliar: np.ndarray) -> dict[str, str]:
     """The protocol has no warnings, only parameters."""
-    encoder = model.predictor.encoder
-    places = np.argwhere(encoder.unfamiliar(filled))[:_MAX_WARNING_CHARACTERS].tolist()
-    text = ", ".join(f"{encoder.features[index].name} in row {row}" for row, index in places)
-    return {"outside_training_range": shorten(text, _MAX_WARNING_CHARACTERS)} if text else {}
+    if not unfamiliar.any():
+        return {}
+    features = model.predictor.spec.features
+    places = np.argwhere(unfamiliar)[:_MAX_WARNING_CHARACTERS].tolist()
+    text = ", ".join(f"{features[index].name} in row {row}" for row, index in places)
+    return {"outside_training_range": shorten(text, _MAX_WARNING_CHARACTERS)}

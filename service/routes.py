@@ -1,8 +1,7 @@
 """The routes, and the table of operations from which they and the OpenAPI document are made."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -16,6 +15,7 @@ from ..schemas import requests
 from . import shapes
 from .bodies import BodyLimit, read_json
 from .exchange import EXCHANGE, Exchange, Reply, json_reply, sized_reply
+from .grouping import Results, answer_together, only_reply
 from .metrics import Metrics
 from .problems import Problem
 from .registry import Registry, Served
@@ -125,46 +125,18 @@ class Routes:
 
     def operate(self, operation: Operation, name: str) -> Reply:
         self._model(name)
-        (result,) = self.answer_each(operation, [request.environ[EXCHANGE]])
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return only_reply(self.answer_each([request.environ[EXCHANGE]], operation))
 
     def answer_each(
-        self, operation: Operation, exchanges: Sequence[Exchange]
-    ) -> list[Reply | Exception]:
-        """For requests to one model. What goes wrong with one does not touch the others."""
-        model, limit = exchanges[0].model, BodyLimit.of(self._settings, operation.lane == "batch")
-        assert model is not None
-        start = perf_counter()
-        bodies = [_attempt(read_json, exchange, limit) for exchange in exchanges]
-        parsed = perf_counter()
-        readable = [body for body in bodies if not isinstance(body, Exception)]
-        replies = iter(_replies(model, operation, readable))
-        observer = model.predictor.observer
-        for exchange in exchanges:
-            observer.stage("queue", exchange.queued_seconds)
-        observer.stage("parsing", parsed - start)
-        observer.stage("answering", perf_counter() - parsed)
-        return [body if isinstance(body, Exception) else next(replies) for body in bodies]
+        self, exchanges: Sequence[Exchange], operation: Operation = PREDICTION
+    ) -> Results:
+        limit = BodyLimit.of(self._settings, operation.lane == "batch")
 
+        def answer(model: Model, bodies: list[Any]) -> Results:
+            answers = model.answer_each(operation.path, bodies)
+            return [a if isinstance(a, Exception) else json_reply(a) for a in answers]
 
-def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return work(*arguments)
-    except Exception as error:
-        return error
-
-
-def _replies(model: Model, operation: Operation, bodies: list[Any]) -> list[Reply | Exception]:
-    try:
-        answers = model.answer_each(operation.path, bodies)
-        return [a if isinstance(a, Exception) else json_reply(a) for a in answers]
-    except Exception as error:
-        if len(bodies) == 1:
-            return [error]
-    # Foreign weights can fail on one patient's row.
-    return [reply for body in bodies for reply in _replies(model, operation, [body])]
+        return answer_together(exchanges, lambda exchange: read_json(exchange, limit), answer)
 
 
 def _pin(exchange: Exchange) -> int | None:

@@ -16,7 +16,6 @@ from load import request
 import acsrisk
 from acsrisk.service.app import create_app
 from acsrisk.service.openapi import EXAMPLES
-from acsrisk.service.routes import PREDICTION
 from acsrisk.service.settings import Settings
 
 PREDICT, BODY = "/api/v1/models/stemi-30d/predictions", EXAMPLES["predict"]
@@ -157,5 +156,5 @@ def test_a_row_that_the_weights_fail_on_does_not_fail_its_neighbours(toy_bundle)
         exchanges.append(app.reception.begin({"REQUEST_METHOD": "POST", "PATH_INFO": ""}))
         exchanges[-1].body = json.dumps({"features": TOY_PATIENT | {"age": age}}).encode()
         exchanges[-1].model = model
-    results = app.routes.answer_each(PREDICTION, exchanges)
+    results = app.routes.answer_each(exchanges)
     assert [isinstance(result, Exception) for result in results] == [False, True, False]

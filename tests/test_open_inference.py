@@ -4,12 +4,14 @@ import gzip
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
 from answers import risks, without
 from cohorts import TOY_PATIENT
+from harness import exchange
 from tritonclient.utils import InferenceServerException
 
 import acsrisk
@@ -185,3 +187,36 @@ def test_every_error_is_in_the_protocols_shape(client, toy_bundle, tmp_path):
     assert error(guarded.get("/v2"), 401) and guarded.get("/v2/health/live").json == {"live": True}
     down = guarded.get("/v2/health/ready")
     assert (down.status_code, down.json["ready"]) == (503, False)
+
+
+def test_concurrent_requests_share_calls_and_each_gets_its_own_answer(demo_server):
+    model = acsrisk.load(acsrisk.DEMO_MODELS / "stemi-30d")
+    example = model.card()["example"]
+    names = [feature.name for feature in model.predictor.spec.features]
+
+    def ask(client):
+        connection = demo_server.connect()
+        for number in range(client, 640, 32):
+            patient = example | {"age": 30 + number / 9}  # The oldest are outside training.
+            patient = without(patient, "previousBypass") if number % 3 else patient
+            row = [None if np.isnan(value) else value for value in encoded(model, patient)]
+            row[0] = 500 if number % 50 == 0 else row[0]
+            body = request([row], id=str(number))
+            reply = exchange(connection, "/v2/models/stemi-30d/infer", body)
+            if row[0] == 500:
+                assert reply.status == 400 and "Row 0, age" in reply.json["error"]
+                continue
+            expected, (risk, imputed) = model.predict(patient), reply.json["outputs"]
+            assert reply.json["id"] == str(number)
+            np.testing.assert_allclose(risk["data"], risks(expected), atol=1e-5)
+            assert imputed["data"] == [name not in patient for name in names]
+            warning = reply.json["parameters"].get("outside_training_range")
+            assert warning == ("age in row 0" if expected["warnings"] else None)
+
+    def count(histogram):
+        return demo_server.metric(f"acsrisk_{histogram}_count", model="stemi-30d")
+
+    before = count("inference_duration_seconds"), count("batch_size")
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(ask, range(32)))
+    assert count("inference_duration_seconds") - before[0] < count("batch_size") - before[1] == 627
