@@ -1,5 +1,6 @@
 """The work that every server is given. Turns are interleaved, and every answer is checked."""
 
+import gc
 import json
 import statistics
 from collections.abc import Callable, Sequence
@@ -191,8 +192,12 @@ def _medians(
     servers: Sequence[Contender], measure: Callable[[Contender], float], rounds: int = ROUNDS
 ) -> dict[str, float]:
     def turn(server: Contender) -> float:
-        with server.alone():
-            return measure(server)
+        gc.disable()  # With torch loaded, a collection stops the client for 100 ms.
+        try:
+            with server.alone():
+                return measure(server)
+        finally:
+            gc.enable()
 
     figures = np.median([list(map(turn, servers)) for _ in range(rounds)], axis=0)
     return dict(zip((server.label for server in servers), figures.tolist(), strict=True))
