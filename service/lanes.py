@@ -12,10 +12,11 @@ from . import open_inference
 from .app import Service
 from .bodies import BodyLimit
 from .exchange import Exchange, Reply
+from .model_routes import ModelRoutes
 from .neighbours import Neighbours
 from .problems import Problem, unavailable
 from .reception import PROBES
-from .routes import OPERATIONS, Routes
+from .routes import OPERATIONS
 
 # One screen sends a few requests at once. However slow the model, that is not overload.
 _SHORT_QUEUE = 4
@@ -34,7 +35,7 @@ class _Job(NamedTuple):
     since: float
 
 
-def _routes_of(service: Service, exchange: Exchange) -> Routes | open_inference.OpenInference:
+def _routes_of(service: Service, exchange: Exchange) -> ModelRoutes:
     return service.open_inference if exchange.endpoint == open_inference.INFER else service.routes
 
 

@@ -17,6 +17,7 @@ from . import tensors
 from .bodies import BodyLimit, parse_json, read_body
 from .exchange import EXCHANGE, Exchange, Reply, json_reply
 from .grouping import Results, answer_together, only_reply
+from .model_routes import ModelRoutes
 from .problems import Problem
 from .registry import Registry
 from .settings import Settings
@@ -46,9 +47,10 @@ def error_reply(problem: Problem) -> Reply:
     return json_reply({"error": problem.detail}, 400 if problem.status == 422 else problem.status)
 
 
-class OpenInference:
+class OpenInference(ModelRoutes):
     def __init__(self, settings: Settings, registry: Registry) -> None:
-        self._registry, self._limit = registry, BodyLimit.of(settings, batch=True)
+        super().__init__(registry)
+        self._limit = BodyLimit.of(settings, batch=True)
 
     def register(self, app: Flask) -> None:
         routes = Blueprint("v2", __name__)
@@ -75,14 +77,14 @@ class OpenInference:
         ready = self._registry.is_ready()
         return json_reply({"ready": ready, "live": True}, 200 if ready else 503)
 
-    def _model(self) -> Model:
-        exchange = request.environ[EXCHANGE]
-        exchange.model = self._registry.model(exchange.arguments["name"], _pin(exchange))
-        return exchange.model
-
-    def loaded_model(self, exchange: Exchange) -> Model | None:
-        """Never waits: None if the pinned version is not in memory."""
-        return self._registry.loaded(exchange.arguments["name"], _pin(exchange))
+    def _pin(self, exchange: Exchange) -> int | None:
+        if exchange.environ.get("QUERY_STRING"):
+            raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
+        if (version := exchange.arguments.get("version")) is None:
+            return None
+        if not is_version(version):
+            raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
+        return int(version)
 
     def model_ready(self, name: str, version: str | None = None) -> Reply:
         return json_reply({"name": self._model().name, "ready": True})
@@ -143,23 +145,14 @@ def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:
     return {"name": name, "datatype": datatype, "shape": [-1, width]}
 
 
-def _pin(exchange: Exchange) -> int | None:
-    if exchange.environ.get("QUERY_STRING"):
-        raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
-    if (version := exchange.arguments.get("version")) is None:
-        return None
-    if not is_version(version):
-        raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
-    return int(version)
-
-
 def _answer(model: Model, requests: list[_Asked]) -> Results:
     rows = np.concatenate([asked.rows for asked in requests])
     risks, filled = model.predictor.predict_rows(rows, len(requests))
     imputed, unfamiliar = np.isnan(rows), model.predictor.encoder.unfamiliar(filled)
-    replies, end = [], 0
+    replies, start = [], 0
     for envelope, own_rows in requests:
-        own = slice(end, end := end + len(own_rows))
+        own = slice(start, start + len(own_rows))
+        start = own.stop
         answer = {
             "model_name": model.name,
             "model_version": str(model.version),

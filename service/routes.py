@@ -17,6 +17,7 @@ from .bodies import BodyLimit, read_json
 from .exchange import EXCHANGE, Exchange, Reply, json_reply, sized_reply
 from .grouping import Results, answer_together, only_reply
 from .metrics import Metrics
+from .model_routes import ModelRoutes
 from .problems import Problem
 from .registry import Registry, Served
 from .settings import Settings
@@ -81,9 +82,10 @@ OPERATIONS = (
 PREDICTION = OPERATIONS[0]
 
 
-class Routes:
+class Routes(ModelRoutes):
     def __init__(self, settings: Settings, registry: Registry, metrics: Metrics) -> None:
-        self._settings, self._registry, self._metrics = settings, registry, metrics
+        super().__init__(registry)
+        self._settings, self._metrics = settings, metrics
 
     def register(self, app: Flask) -> None:
         app.add_url_rule("/health/live", view_func=self.live)
@@ -112,19 +114,19 @@ class Routes:
         return json_reply({"models": [_summary(*item) for item in self._registry.served.items()]})
 
     def card(self, name: str) -> Reply:
-        return json_reply(self._model(name).card())
+        return json_reply(self._model().card())
 
-    def _model(self, name: str) -> Model:
-        exchange = request.environ[EXCHANGE]
-        exchange.model = self._registry.model(name, _pin(exchange))
-        return exchange.model
-
-    def loaded_model(self, exchange: Exchange) -> Model | None:
-        """Never waits: None if the pinned version is not in memory."""
-        return self._registry.loaded(exchange.arguments["name"], _pin(exchange))
+    def _pin(self, exchange: Exchange) -> int | None:
+        if not (query := exchange.environ.get("QUERY_STRING")):
+            return None
+        # A misspelt pin must not be answered by the default version.
+        match parse_qsl(query, keep_blank_values=True):
+            case [("version", version)] if is_version(version):
+                return int(version)
+        raise Problem(400, "INVALID_QUERY", "The only query parameter is version, a whole number.")
 
     def operate(self, operation: Operation, name: str) -> Reply:
-        self._model(name)
+        self._model()
         return only_reply(self.answer_each([request.environ[EXCHANGE]], operation))
 
     def answer_each(
@@ -137,16 +139,6 @@ class Routes:
             return [a if isinstance(a, Exception) else json_reply(a) for a in answers]
 
         return answer_together(exchanges, lambda exchange: read_json(exchange, limit), answer)
-
-
-def _pin(exchange: Exchange) -> int | None:
-    if not (query := exchange.environ.get("QUERY_STRING")):
-        return None
-    # A misspelt pin must not be answered by the default version.
-    match parse_qsl(query, keep_blank_values=True):
-        case [("version", version)] if is_version(version):
-            return int(version)
-    raise Problem(400, "INVALID_QUERY", "The only query parameter is version, a whole number.")
 
 
 def _summary(name: str, served: Served) -> dict[str, Any]:
