@@ -19,17 +19,17 @@ lint: install
 	$(BIN)/pyright --pythonpath $(BIN)/python
 
 openapi: $(VENV)/.base
-	$(BIN)/python -m acsrisk.service.openapi > openapi.yaml
+	$(BIN)/python -m acsrisk.service.api.contract > openapi.yaml
 
 bench: install
-	$(BIN)/python bench/compare.py $(if $(DATA),--data "$(DATA)") $(ARGS)
+	PYTHONPATH=tests $(BIN)/python bench/compare.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 # Checks the CUDA paths, then times them.
 gpu: install
 	$(BIN)/pip install --quiet --editable '.[cuda]'
 	$(BIN)/acsrisk verify demo/models/stemi-30d/1 --device cuda
 	$(BIN)/pytest -k "cuda or gpu"
-	$(BIN)/python bench/compare.py --device cuda --models paper-gated paper-t2g \
+	PYTHONPATH=tests $(BIN)/python bench/compare.py --device cuda --models paper-gated paper-t2g \
 		--parts network singles batches workers reduced $(ARGS)
 
 # Rebuilds the demo bundles from DATA, a folder laid out as docs/demos.md says.

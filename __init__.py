@@ -11,8 +11,8 @@ from .schemas.errors import AcsriskError, Refusal
 if TYPE_CHECKING:
     from torch import nn
 
-    from .inference.devices import Device
     from .inference.model import Model
+    from .inference.runtime.devices import Device
 
 __all__ = ["DEMO_MODELS", "AcsriskError", "Refusal", "load", "pack"]
 
@@ -21,8 +21,8 @@ DEMO_MODELS = Path(__file__).parent / "demo" / "models"
 
 def load(path: str | PathLike[str], device: "Device" = "auto") -> "Model":
     """Loads a bundle's folder, or the default version in a model's folder."""
-    from .inference.catalogue import load_model
-    from .inference.devices import Runtime
+    from .inference.loading import load_model
+    from .inference.runtime.devices import Runtime
 
     return load_model(Path(path), Runtime(device))
 
@@ -39,7 +39,7 @@ def pack(
     hold: bool = False,
 ) -> Path:
     """`acsrisk pack`, also for a live module, which is left unchanged. Returns the new bundle."""
-    from .export.workflows import choose_spec, pack_into
+    from .workflows.release import choose_spec, pack_into
 
     return pack_into(
         Path(into),

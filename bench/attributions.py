@@ -1,6 +1,6 @@
 """Attribution time and error beside shap and shapiq, on one core.
 
-    python bench/attributions.py DATA [--patients 50] [--cohort-patients 50]
+    PYTHONPATH=tests python bench/attributions.py DATA [--patients 50] [--cohort-patients 50]
 
 Every explainer gets the same patients and references. The others call the bundle's model.onnx
 through our engine, in cache-sized chunks, on ready-made rows; ours starts from the request.
@@ -21,15 +21,15 @@ from pathlib import Path
 import numpy as np
 import shap
 import shapiq
-from patients import real_patients
+from helpers.demo_cohorts import real_patients
 
 import acsrisk
-from acsrisk.inference.bundle import read_bundle
-from acsrisk.inference.catalogue import load_model
-from acsrisk.inference.coalitions import Game
-from acsrisk.inference.devices import Runtime
-from acsrisk.inference.engine import Engine
+from acsrisk.inference.loading import load_model
+from acsrisk.inference.runtime.devices import Runtime
+from acsrisk.inference.runtime.engine import Engine
+from acsrisk.inference.shapley.coalitions import Game
 from acsrisk.schemas.manifest import ONNX_FILE
+from acsrisk.store.bundle import read_bundle
 
 TRUTH_ORDERS = 400
 # Rows for each differing feature.

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import results
-from harness import ACSRISK
-from patients import FILES
+from helpers.demo_cohorts import FILES
+from helpers.harness import ACSRISK
 from servers import PEER_CODE
 from subjects import Subject
 

@@ -22,11 +22,11 @@ from servers import PEERS, Contender, Ours, OursOnV2, Peer, Triton
 from subjects import Subject
 from trials import BATCH, Trials
 
-from acsrisk.inference.bundle import read_bundle
-from acsrisk.inference.devices import Runtime
-from acsrisk.inference.onnx_runtime import OnnxGraph
-from acsrisk.inference.placement import open_engine
+from acsrisk.inference.runtime.devices import Runtime
+from acsrisk.inference.runtime.onnx_runtime import OnnxGraph
+from acsrisk.inference.runtime.selection import open_engine
 from acsrisk.schemas.manifest import FUSED_FILE, ONNX_FILE, RISK_TOLERANCE
+from acsrisk.store.bundle import read_bundle
 
 WORK = Path(__file__).with_name(".work")
 ALL_CORES = os.sched_getaffinity(0)

@@ -1,6 +1,6 @@
 """Start-up, memory, and each operation's time from Python and over HTTP, on real patients.
 
-python bench/interfaces.py DATA
+PYTHONPATH=tests python bench/interfaces.py DATA
 """
 
 import statistics
@@ -12,12 +12,12 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from harness import Server, exchange
-from patients import FILES, real_patients
+from helpers.demo_cohorts import FILES, real_patients
+from helpers.harness import Server, exchange
 
 import acsrisk
-from acsrisk.inference.catalogue import load_model
-from acsrisk.inference.devices import Runtime
+from acsrisk.inference.loading import load_model
+from acsrisk.inference.runtime.devices import Runtime
 
 
 def median_milliseconds(call: Callable[[dict], object], bodies: list[dict]) -> float:

@@ -16,8 +16,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import psutil
-from harness import ACSRISK, free_port, wait_for
-from load import request
+from helpers.harness import ACSRISK, free_port, wait_for
+from helpers.load import request
 from subjects import Subject
 
 PEER_CODE = Path(__file__).with_name("peers")

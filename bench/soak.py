@@ -1,6 +1,6 @@
 """The service under swaps, failures, overload and bad clients. Loopback only; about four minutes.
 
-python bench/soak.py [swaps failures overload neighbours limits]
+PYTHONPATH=tests python bench/soak.py [swaps failures overload neighbours limits]
 
 The failures part needs nginx. The exit status is 1 if any line says MISS.
 """
@@ -19,8 +19,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-from harness import Server, free_port, variant_files, wait_for, write_files
-from load import Tally, closed_loop, open_loop, request
+from helpers.harness import Server, free_port, variant_files, wait_for, write_files
+from helpers.load import Tally, closed_loop, open_loop, request
 
 import acsrisk
 

@@ -13,15 +13,10 @@ import pandas as pd
 import torch
 
 import acsrisk
-from acsrisk.export.graphs import Candidate
-from acsrisk.export.precision import with_reduced_precision
-from acsrisk.export.publish import publish
-from acsrisk.export.train import train
-from acsrisk.inference import torchscript
-from acsrisk.inference.bundle import read_bundle
-from acsrisk.inference.catalogue import load_model
-from acsrisk.inference.devices import Runtime
+from acsrisk.inference.loading import load_model
 from acsrisk.inference.model import Model
+from acsrisk.inference.runtime import torchscript
+from acsrisk.inference.runtime.devices import Runtime
 from acsrisk.models.calibration import Calibration, Calibrator, RiskModel
 from acsrisk.models.networks import Network
 from acsrisk.schemas.features import Feature
@@ -29,8 +24,12 @@ from acsrisk.schemas.manifest import TORCHSCRIPT_FILE
 from acsrisk.schemas.records import load_record
 from acsrisk.schemas.settings import Precision
 from acsrisk.schemas.spec import Spec
+from acsrisk.store.bundle import read_bundle
+from acsrisk.store.publish import publish
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
+from acsrisk.workflows.candidate import Candidate, with_reduced_precision
+from acsrisk.workflows.train import train
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PAPER_TEMPLATES = {"paper-gated": "acs-mace-template", "paper-t2g": "chd-progression-template"}

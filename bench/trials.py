@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 import uvloop
-from load import Tally, closed_loop, in_turn, open_loop, request
+from helpers.load import Tally, closed_loop, in_turn, open_loop, request
 from servers import Contender, Ours, Peer
 from subjects import Subject
 
-from acsrisk.inference.coalitions import Game
+from acsrisk.inference.shapley.coalitions import Game
 
 ROUNDS, SECONDS = 3, 1.5
 PATIENTS, BATCH, CURVE, SCENARIOS, SCREENS = 3000, 1000, 100, 5, 6

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ..inference.devices import cpu_quota
+from ..inference.runtime.devices import cpu_quota
 from ..schemas.errors import AcsriskError
 from .building import init, pack, train
 from .measuring import evaluate, score, validate

@@ -30,7 +30,7 @@ def _publishing(command: Callable) -> Callable:
 
 
 def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tuple["Spec", Path]:
-    from ..export.workflows import choose_spec
+    from ..workflows.release import choose_spec
 
     if len(files) != (1 if like else 2):
         raise click.UsageError("Give SPEC and DATA, or --like NAME and DATA.")
@@ -56,7 +56,7 @@ def init(data: Path, outcomes: tuple[str, ...], name: str | None, without: tuple
 @_publishing
 def train(files: tuple[Path, ...], store: Path, like: str | None, hold: bool) -> None:
     """Train, export, verify and publish the next version of a model."""
-    from ..export.workflows import train_into
+    from ..workflows.release import train_into
 
     click.echo(train_into(store, *_spec_and_data(files, like, store), hold, say))
 
@@ -81,7 +81,7 @@ def pack(
     held_out: str | None,
 ) -> None:
     """Publish ONNX or TorchScript weights that were trained elsewhere."""
-    from ..export.workflows import pack_into
+    from ..workflows.release import pack_into
 
     spec, data = _spec_and_data(files, like, store)
     click.echo(pack_into(store, weights, spec, data, predictions, held_out, hold, say))

@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from ..inference.devices import Device
+from ..inference.runtime.devices import Device
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

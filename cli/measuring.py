@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .. import DEMO_MODELS
-from ..inference.devices import Device, Runtime
+from ..inference.runtime.devices import Device, Runtime
 from ..schemas.errors import AcsriskError
 from .common import FILE, FOLDER, device_option, say
 
@@ -26,8 +26,8 @@ _version = click.option("--version", type=int, help="In place of the default ver
 
 
 def _load(store: Path | None, name: str, version: int | None, runtime: Runtime) -> "Model":
-    from ..inference.catalogue import load_model
-    from ..inference.store import locate
+    from ..inference.loading import load_model
+    from ..store.layout import locate
 
     return load_model(locate(store or DEMO_MODELS, name, version), runtime)
 
@@ -124,9 +124,9 @@ def validate(
 ) -> None:
     """Measure a published model on new labelled rows."""
     from ..evaluation import report, validation
-    from ..export.workflows import recalibrate_into
     from ..tables.cohort import read_cohort
     from ..tables.reader import read_table
+    from ..workflows.release import recalibrate_into
 
     if recalibrate and not store:
         raise click.UsageError("--recalibrate needs --models: the demo models are not changed.")
@@ -171,7 +171,7 @@ def score(
     attributions: int,
 ) -> None:
     """Write the risks of a file's patients as CSV, on standard output."""
-    from ..scoring import score_file
+    from ..workflows.score import score_file
 
     model = _load(store, name, version, Runtime(device))
     say(f"Version {model.version} of {name}, on {model.device}.")

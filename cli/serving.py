@@ -35,6 +35,6 @@ def _option(setting: dataclasses.Field) -> click.Option:
 @click.command(params=[_option(setting) for setting in dataclasses.fields(Settings)])
 def serve(**settings: Any) -> None:
     """Serve a store's models over HTTP."""
-    from ..service import server
+    from ..service.server import master
 
-    server.serve(Settings(**settings))
+    master.serve(Settings(**settings))

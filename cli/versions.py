@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..inference.devices import Device, Runtime
+from ..inference.runtime.devices import Device, Runtime
 from .common import FOLDER, device_option, say
 
 
@@ -16,9 +16,9 @@ from .common import FOLDER, device_option, say
 @device_option
 def verify(bundle: Path, store: Path | None, device: Device) -> None:
     """Say what the service would make of a bundle: whether it loads, and becomes the default."""
-    from ..inference.bundle import read_bundle
-    from ..inference.catalogue import load_model, read_catalogue
-    from ..inference.store import is_version, next_version
+    from ..inference.loading import load_model, read_catalogue
+    from ..store.bundle import read_bundle
+    from ..store.layout import is_version, next_version
 
     runtime = Runtime(device)
     model = load_model(bundle, runtime)
@@ -43,9 +43,9 @@ def verify(bundle: Path, store: Path | None, device: Device) -> None:
 @click.option("--models", "store", required=True, type=FOLDER, envvar="ACSRISK_MODELS")
 def promote(name: str, version: int, store: Path) -> None:
     """Make a version the default, or roll back to it."""
-    from ..export.publish import write_promotion
-    from ..inference.catalogue import load_model
-    from ..inference.store import locate
+    from ..inference.loading import load_model
+    from ..store.layout import locate
+    from ..store.publish import write_promotion
 
     load_model(locate(store, name, version), Runtime("cpu"))
     write_promotion(store / name, version)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 
-from ..inference.devices import cpu_quota
+from ..inference.runtime.devices import cpu_quota
 from ..models.preparation import Preparation
 from ..models.splits import assign_folds
 from ..models.training import Fit, fit, run, training_device

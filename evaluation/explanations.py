@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..inference.coalitions import Game
-from ..inference.shapley import solve
+from ..inference.shapley.coalitions import Game
+from ..inference.shapley.estimator import solve
 from ..models.imputation import MIN_CELL
+from ..patients.imputer import Imputer
 from ..schemas.features import Feature
-from ..schemas.imputer import Imputer
 
 _PATIENTS, _SUMMARISED_FEATURES, _TRACED_FEATURES = 90, 15, 6
 

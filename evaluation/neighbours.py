@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..models.preparation import Preparation
-from ..schemas.imputer import Imputer
+from ..patients.imputer import Imputer
 
 _NEIGHBOURS, _SEARCHED = 5, 50
 

@@ -1,1 +1,1 @@
-"""From a trained network or foreign weights to a verified, published bundle."""
+"""Graphs: folding, quantising and wrapping foreign weights."""

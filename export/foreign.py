@@ -10,8 +10,8 @@ import torch
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
-from ..inference import torchscript
-from ..inference.onnx_runtime import OnnxGraph
+from ..inference.runtime import torchscript
+from ..inference.runtime.onnx_runtime import OnnxGraph
 from ..models.training import run
 from ..schemas.errors import AcsriskError
 from ..schemas.manifest import ONNX_FILE, TORCHSCRIPT_FILE

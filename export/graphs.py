@@ -1,15 +1,13 @@
 """A trained model as weight files, and the proof that they give its answers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..evaluation.findings import Study
-from ..inference.engine import Engine
-from ..inference.torchscript import to_onnx, to_torchscript
+from ..inference.runtime.engine import Engine
+from ..inference.runtime.torchscript import to_onnx, to_torchscript
 from ..models.calibration import RiskModel
 from ..models.networks import Network
 from ..schemas.features import Feature
@@ -26,15 +24,6 @@ from .folding import FoldedNetwork, with_onnx_attention
 
 VERIFIED_BATCH_SIZES = (1, 2, 7, 1000)
 Risks = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A verified model, ready to publish."""
-
-    manifest: Manifest
-    weights: dict[str, bytes]
-    study: Study | None  # What its report is made from, if it was measured.
 
 
 class _SharedPass(nn.Module):

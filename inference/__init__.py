@@ -1,1 +1,1 @@
-"""Running a bundle. Nothing here knows about HTTP."""
+"""The operations on a loaded model."""

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..schemas.encoder import Patient, nearest
-from ..schemas.errors import FieldIssue, Refusal, issue, quote
+from ..patients.encoder import Patient
+from ..schemas.errors import FieldIssue, Refusal, issue, nearest, quote
 from ..schemas.features import Feature
 from .changes import Change, Changer, apply_ratio
-from .coalitions import Game, Solution
 from .predictor import Json, Predictor
 from .scenarios import describe
-from .shapley import solve
+from .shapley.coalitions import Game, Solution
+from .shapley.estimator import solve
 
 
 def contributions(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..schemas.features import Feature
-from ..schemas.imputer import Distribution
+from ..schemas.imputation import Distribution
 from ..schemas.interventions import Intervention
 from ..schemas.manifest import Manifest
 from ..schemas.records import dump_record

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..schemas.encoder import Encoder, Patient, nearest
-from ..schemas.errors import BadValue, FieldIssue, Refusal, issue, quote
+from ..patients.encoder import Encoder, Patient
+from ..schemas.errors import BadValue, FieldIssue, Refusal, issue, nearest, quote
 from ..schemas.interventions import Intervention, PublishedEffect
 from ..schemas.spec import Spec
 from ..schemas.values import to_number

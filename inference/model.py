@@ -9,13 +9,13 @@ from ..schemas import requests
 from ..schemas.errors import Refusal
 from ..schemas.manifest import REDUCED_FILE
 from ..schemas.requests import Limits, load_request, request_or_refusal
+from ..store.bundle import Bundle
 from .attributions import attributions
-from .bundle import Bundle
 from .card import model_card
 from .dependence import dependence
-from .devices import Runtime
-from .placement import open_engine
 from .predictor import Json, Predictor
+from .runtime.devices import Runtime
+from .runtime.selection import open_engine
 from .scenarios import scenarios
 
 _OPERATIONS: dict[str, tuple[Schema, Callable[[Predictor, Json], Json]]] = {

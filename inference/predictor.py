@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..schemas.encoder import Encoder, Patient
+from ..patients.encoder import Encoder, Patient
+from ..patients.rows import checked_rows
 from ..schemas.errors import Refusal
 from ..schemas.manifest import Manifest
 from ..schemas.requests import BATCH_PATIENT, Limits, request_or_refusal
-from ..schemas.rows import checked_rows
-from .engine import Engine
+from .runtime.engine import Engine
 
 Json = dict[str, Any]
 

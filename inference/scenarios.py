@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..schemas.encoder import Patient
+from ..patients.encoder import Patient
 from ..schemas.errors import FieldIssue, Refusal
 from .changes import Change, Changer, apply_ratio
 from .predictor import Json, Predictor

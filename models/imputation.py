@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from ..patients.imputer import Design, Imputer
 from ..schemas.features import Feature
-from ..schemas.imputer import Design, Distribution, Imputer
+from ..schemas.imputation import Distribution
 
 QUANTILE_RANKS = (np.arange(41) + 0.5) / 41
 CLIP_RANK = 0.001

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..schemas.features import Feature
-from ..schemas.imputer import Distribution
+from ..schemas.imputation import Distribution
 from ..schemas.settings import Architecture, NetworkSettings
 from .blocks import Block, FeedForward, FixedGraph, LearnedGraph
 from .preparation import correlations

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..patients.imputer import Imputer
 from ..schemas.errors import AcsriskError
 from ..schemas.features import Feature
-from ..schemas.imputer import Imputer
 from ..schemas.spec import Spec
 from .imputation import fit_imputer
 

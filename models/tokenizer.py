@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..patients.imputer import normal_scores
 from ..schemas.features import Feature
-from ..schemas.imputer import Distribution, normal_scores
+from ..schemas.imputation import Distribution
 from .imputation import CLIP_RANK, QUANTILE_RANKS
 
 _KNOT_QUANTILES = [0, 3, 10, 20, 30, 37, 40]

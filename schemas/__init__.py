@@ -1,1 +1,1 @@
-"""What things are: specs, manifests and requests, and how a patient becomes a row."""
+"""Declarations: specs, manifests, requests and responses."""

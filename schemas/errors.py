@@ -1,5 +1,6 @@
 """Errors whose message is meant for the user."""
 
+import difflib
 from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
@@ -50,6 +51,11 @@ def quote(value: object) -> str:
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
     return shorten(repr(value))
+
+
+def nearest(name: str, known: Sequence[str]) -> str:
+    folded = {candidate.casefold(): candidate for candidate in known}
+    return folded[difflib.get_close_matches(name[:64].casefold(), folded, n=1, cutoff=0)[0]]
 
 
 def gist(error: Exception) -> str:

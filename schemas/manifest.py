@@ -9,7 +9,7 @@ import numpy as np
 from marshmallow import ValidationError
 
 from .errors import AcsriskError, dotted, leaves
-from .imputer import Imputer
+from .imputation import Equations
 from .records import Count, dump_record, load_record
 from .spec import Spec
 
@@ -83,7 +83,7 @@ class PrecisionCheck:
 class Manifest:
     # Only the features and interventions that the trained model offers.
     spec: Spec
-    imputer: Imputer
+    imputer: Equations
     importances: np.ndarray  # [features], summing to 1
     thresholds: np.ndarray  # [outcomes]
     risk_quantiles: np.ndarray  # [outcomes, quantiles]
@@ -109,7 +109,7 @@ class Manifest:
 
     def __post_init__(self) -> None:
         features, outcomes = len(self.spec.features), len(self.spec.outcomes)
-        columns = self.imputer.design.width
+        columns = sum(distribution.design_width for distribution in self.imputer.distributions)
         expected = {
             "importances": (self.importances, (features,)),
             "thresholds": (self.thresholds, (outcomes,)),
@@ -117,7 +117,7 @@ class Manifest:
             "referencePatients": (self.reference_patients[0], (features,)),
             "checkPatients": (self.check_patients[0], (features,)),
             "checkRisks": (self.check_risks, (len(self.check_patients), outcomes)),
-            "imputer.distributions": (self.imputer.typical, (features,)),
+            "imputer.distributions": (np.empty(len(self.imputer.distributions)), (features,)),
             "imputer.spreads": (self.imputer.spreads, (columns,)),
         }
         for name, (array, shape) in expected.items():

@@ -4,25 +4,25 @@ import threading
 
 from flask import Flask, Response
 
-from . import pages
-from .exchange import json_reply
-from .keys import ApiKeys
-from .metrics import Metrics
-from .neighbours import Neighbours
-from .open_inference import OpenInference
-from .openapi import openapi_document, openapi_yaml
-from .reception import Reception
+from .api import pages
+from .api.contract import openapi_document, openapi_yaml
+from .api.keys import ApiKeys
+from .api.v1 import Routes
+from .api.v2 import OpenInference
+from .monitoring.metrics import Metrics
 from .registry import Registry
-from .routes import Routes
+from .server.context import json_reply
+from .server.middleware import Reception
+from .server.siblings import Siblings
 from .settings import Settings
 
 
 class Service(Flask):
-    def __init__(self, settings: Settings, neighbours: Neighbours | None) -> None:
+    def __init__(self, settings: Settings, siblings: Siblings | None) -> None:
         super().__init__("acsrisk", static_folder=None)
         self.url_map.merge_slashes = False
         keys, metrics = ApiKeys(settings), Metrics()
-        self.settings, self.registry = settings, Registry(settings, metrics, neighbours)
+        self.settings, self.registry = settings, Registry(settings, metrics, siblings)
         self.routes = Routes(settings, self.registry, metrics)
         self.routes.register(self)
         self.open_inference = OpenInference(settings, self.registry)
@@ -39,10 +39,10 @@ class Service(Flask):
 
 
 def create_app(
-    settings: Settings | None = None, watch: bool = True, neighbours: Neighbours | None = None
+    settings: Settings | None = None, watch: bool = True, siblings: Siblings | None = None
 ) -> Service:
     """Loads and warms every model. Call it after any fork: CUDA and threads do not survive one."""
-    service = Service(settings or Settings(), neighbours)
+    service = Service(settings or Settings(), siblings)
     if watch:
         threading.Thread(target=service.registry.watch, name="store", daemon=True).start()
     return service

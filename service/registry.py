@@ -8,18 +8,24 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ..inference.bundle import Bundle
-from ..inference.catalogue import STATES, Catalogue, Status
-from ..inference.devices import DeviceError, Runtime, cpu_quota, gpu_memory, return_freed_memory
 from ..inference.model import Model
-from ..inference.store import PROMOTION_FILE, model_folders, version_folders
+from ..inference.runtime.devices import (
+    DeviceError,
+    Runtime,
+    cpu_quota,
+    gpu_memory,
+    return_freed_memory,
+)
 from ..schemas.errors import shorten
 from ..schemas.manifest import BundleError
-from .logs import details
-from .metrics import Metrics
-from .neighbours import Neighbours
-from .observer import ModelObserver
-from .problems import Problem, unavailable
+from ..store.bundle import Bundle
+from ..store.catalogue import STATES, Catalogue, Status
+from ..store.layout import PROMOTION_FILE, model_folders, version_folders
+from .api.errors import Problem, unavailable
+from .monitoring.logs import details
+from .monitoring.metrics import Metrics
+from .monitoring.observer import ModelObserver
+from .server.siblings import Siblings
 from .settings import Settings, comma_separated
 
 logger = logging.getLogger("acsrisk")
@@ -67,9 +73,9 @@ def _folder_stamp(folder: Path) -> object:
 
 class Registry:
     def __init__(
-        self, settings: Settings, metrics: Metrics, neighbours: Neighbours | None = None
+        self, settings: Settings, metrics: Metrics, siblings: Siblings | None = None
     ) -> None:
-        self._neighbours, self._cpus = neighbours, cpu_quota()
+        self._siblings, self._cpus = siblings, cpu_quota()
         self._settings, self._metrics = settings, metrics
         self._runtime = Runtime(settings.device, settings.threads_per_worker())
         self._catalogues: dict[str, Catalogue] = {}
@@ -154,10 +160,10 @@ class Registry:
                 raise
             raise BundleError(str(error)) from error
         model.predictor.observer = ModelObserver(model, self._metrics, self._block_times)
-        if neighbours := self._neighbours:
+        if siblings := self._siblings:
             cpus = self._cpus
             model.predictor.engine.threads_now = lambda: max(
-                1, cpus // (1 + neighbours.others_busy())
+                1, cpus // (1 + siblings.others_busy())
             )
         return model
 

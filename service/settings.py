@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import DEMO_MODELS
-from ..inference.devices import Device, cpu_quota, gpu_memory
+from ..inference.runtime.devices import Device, cpu_quota, gpu_memory
 from ..schemas.requests import Limits
 
 _MOST_DEFAULT_WORKERS = 8

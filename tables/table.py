@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow
 import pyarrow.compute
 
-from ..schemas.encoder import nearest
-from ..schemas.errors import AcsriskError, BadValue, quote
+from ..schemas.errors import AcsriskError, BadValue, nearest, quote
 from ..schemas.values import NARROW, name_key
 
 # Its functions are made at import, where a type checker does not see them.

@@ -3,17 +3,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cohorts import TOY_SPEC, spec_from, toy_frame
-from harness import ACSRISK, Server
+from helpers.cohorts import TOY_SPEC, spec_from, toy_frame
+from helpers.harness import ACSRISK, Server
 from hypothesis import HealthCheck, settings
 
 import acsrisk
-from acsrisk.export.workflows import train_into
-from acsrisk.inference.devices import gpu_memory
+from acsrisk.inference.runtime.devices import gpu_memory
 from acsrisk.service.app import create_app
 from acsrisk.service.settings import Settings
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
+from acsrisk.workflows.release import train_into
 
 settings.register_profile(
     "seeded",

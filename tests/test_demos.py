@@ -3,8 +3,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from answers import by_name
-from patients import FILES
+from helpers.answers import by_name
+from helpers.demo_cohorts import FILES
 
 import acsrisk
 from acsrisk.schemas.spec import read_spec

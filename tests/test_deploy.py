@@ -243,7 +243,7 @@ def test_every_queried_metric_exists(query):
     expressions = [*ALERTS.values(), *(e for panel in PANELS.values() for e in panel)]
     names = set(re.findall(r"acsrisk_\w+", " ".join(expressions)))
     assert {name for name in names if not query(name)} == {"acsrisk_gpu_memory_bytes"}
-    assert '"gpu_memory_bytes"' in (ROOT / "service/metrics.py").read_text()
+    assert '"gpu_memory_bytes"' in (ROOT / "service/monitoring/metrics.py").read_text()
 
 
 def health_check(port):

@@ -1,0 +1,260 @@
+"""Checking a request's patient and turning it into the row that the graph takes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..schemas.errors import (
+    MAX_FIELD_ERRORS,
+    BadValue,
+    FieldIssue,
+    Refusal,
+    issue,
+    nearest,
+    shorten,
+)
+from ..schemas.features import Feature
+from ..schemas.manifest import Manifest
+from ..schemas.values import code_key
+from .imputer import Imputer
+
+MAX_MISSING_FEATURES = 1 / 2
+MAX_MISSING_IMPORTANCE = 1 / 3
+_MAX_NAME_SEARCHES = 200
+_NO_SHORTCUT = (-1, (), 0.0, 0.0, False, None)
+
+
+@dataclass
+class Patient:
+    row: np.ndarray
+    # Feature index -> HISTORY or MODEL.
+    imputed: dict[int, str] = field(default_factory=dict)
+
+
+def _shortcut(feature: Feature) -> tuple[tuple[type, ...], Any, Any, bool, dict[Any, int] | None]:
+    """The types that a plain value has; its range and whether it is whole, or its labels."""
+    if not feature.is_categorical:
+        return (float, int), feature.minimum, feature.maximum, feature.integer, None
+    labels: dict[Any, int] = dict(feature.index_by_label)
+    labels |= {flag: labels[code_key(flag)] for flag in (False, True) if code_key(flag) in labels}
+    return (str, bool), None, None, False, labels
+
+
+class Encoder:
+    """Every method that takes `errors` adds to it and goes on, so one answer lists them all."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.features = manifest.spec.features
+        self.imputer = Imputer.of(manifest.imputer)
+        self.index = {feature.name: index for index, feature in enumerate(self.features)}
+        self._importances, self._clips = manifest.importances, manifest.clips
+        distributions = self.imputer.distributions
+        self._low = np.array([-math.inf if d.low is None else d.low for d in distributions])
+        self._high = np.array([math.inf if d.high is None else d.high for d in distributions])
+        self.training_range = self._low, self._high
+        most = max(1, *(len(feature.categories) for feature in self.features))
+        self._rare = np.zeros((len(distributions), most), bool)
+        for rare, distribution in zip(self._rare, distributions, strict=True):
+            if distribution.shares is not None:
+                rare[: len(distribution.shares)] = distribution.shares == 0
+        self.is_categorical = np.array([feature.is_categorical for feature in self.features])
+        self._shortcuts = {f.name: (index, *_shortcut(f)) for index, f in enumerate(self.features)}
+        self._nothing_measured = dict.fromkeys(range(len(self.features)), math.nan)
+
+    def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
+        """Each request's filled patient, from its `features`, `units` and `history`."""
+        suggestions: dict[str, str] = {}
+        results = [r if isinstance(r, Refusal) else self._read(r, suggestions) for r in requests]
+        if gapped := [r for r in results if isinstance(r, Patient) and r.imputed]:
+            filled = self.imputer.fill(np.array([patient.row for patient in gapped]))
+            for patient, row in zip(gapped, filled, strict=True):
+                patient.row = row
+        return results
+
+    def _read(self, request: Mapping[str, Any], suggestions: dict[str, str]) -> Patient | Refusal:
+        errors: list[FieldIssue] = []
+        units, history = request.get("units"), request.get("history")
+        factors = self.factors(units, "units", errors, suggestions) if units else {}
+        values = self.values(request["features"], factors, "features", errors, suggestions)
+        carried = self._carried(history, factors, values, errors, suggestions) if history else {}
+        if errors:
+            return Refusal(errors)
+        values |= carried
+        row = np.fromiter((self._nothing_measured | values).values(), float, len(self.features))
+        if len(values) == len(row) and not carried:
+            return Patient(row, {})
+        absent = np.flatnonzero(np.isnan(row)).tolist()
+        if absent and (errors := self.shortfall(absent)):
+            return Refusal(errors)
+        return Patient(row, dict.fromkeys(carried, "HISTORY") | dict.fromkeys(absent, "MODEL"))
+
+    def unknown(self, name: object, place: str, suggestions: dict[str, str]) -> FieldIssue:
+        name = shorten(str(name))
+        # The search is slow, and one batch can hold any number of wrong names.
+        if name not in suggestions and len(suggestions) < _MAX_NAME_SEARCHES:
+            suggestions[name] = f" The nearest name is {nearest(name, list(self.index))}."
+        message = f"This model has no feature named {name}.{suggestions.get(name, '')}"
+        return issue(place, "UNKNOWN_FEATURE", message)
+
+    def known(
+        self,
+        named: Mapping[str, Any],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> list[tuple[int, Any]]:
+        """(feature index, value) for the values that are not null."""
+        found, index_of = [], self.index.get
+        for name, value in named.items():
+            index = index_of(name)
+            if index is None:
+                if len(errors) >= MAX_FIELD_ERRORS:
+                    break
+                errors.append(self.unknown(name, f"{place}.{shorten(str(name))}", suggestions))
+            elif value is not None:
+                found.append((index, value))
+        return found
+
+    def factors(
+        self,
+        units: Mapping[str, Any],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        """Feature index -> what converts the stated unit to the card's."""
+        factors = {}
+        for index, unit in self.known(units, place, errors, suggestions):
+            try:
+                factors[index] = self.features[index].factor(unit)
+            except BadValue as bad:
+                errors.append(issue(f"{place}.{self.features[index].name}", bad.code, bad.message))
+        return factors
+
+    def values(
+        self,
+        named: Mapping[str, Any],
+        factors: Mapping[int, float],
+        place: str,
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        """Feature index -> encoded value."""
+        values, others, features, shortcuts = {}, {}, self.features, self._shortcuts
+        # What needs no interpreting is taken here, at a fifth of the cost of `Feature.encode`.
+        for name, value in named.items():
+            index, types, low, high, whole, labels = shortcuts.get(name, _NO_SHORTCUT)
+            if type(value) in types and index not in factors:
+                if labels is None:
+                    if low <= value <= high and not (whole and value % 1):
+                        values[index] = value
+                        continue
+                elif value in labels:
+                    values[index] = labels[value]
+                    continue
+            others[name] = value
+        for index, value in self.known(others, place, errors, suggestions) if others else ():
+            try:
+                values[index] = features[index].encode(value, factors.get(index, 1.0))
+            except BadValue as bad:
+                errors.append(issue(f"{place}.{features[index].name}", bad.code, bad.message))
+        return values
+
+    def _carried(
+        self,
+        history: Sequence[Mapping[str, Any]],
+        factors: dict[int, float],
+        measured: Mapping[int, float],
+        errors: list[FieldIssue],
+        suggestions: dict[str, str],
+    ) -> dict[int, float]:
+        latest: dict[int, tuple[float, float]] = {}
+        for position, visit in sorted(enumerate(history), key=lambda pair: pair[1]["daysBefore"]):
+            place, days = f"history[{position}]", visit["daysBefore"]
+            stated = self.factors(visit.get("units", {}), f"{place}.units", errors, suggestions)
+            place += ".features"
+            values = self.values(visit["features"], factors | stated, place, errors, suggestions)
+            for index, value in values.items():
+                feature = self.features[index]
+                if index in measured or not feature.carries_over(days):
+                    continue
+                latest_days, latest_value = latest.setdefault(index, (days, value))
+                if latest_days == days and latest_value != value:
+                    message = "Another visit with the same daysBefore gives another value."
+                    errors.append(issue(f"{place}.{feature.name}", "AMBIGUOUS_HISTORY", message))
+        return {index: value for index, (_, value) in latest.items()}
+
+    def shortfall(self, absent: Sequence[int]) -> list[FieldIssue]:
+        """Why a patient without these features gets no risk: it would be falsely low."""
+        errors = [
+            issue(f"features.{self.features[index].name}", "REQUIRED", "This feature is required.")
+            for index in absent
+            if self.features[index].required
+        ]
+        importance = float(self._importances[absent].sum())
+        allowed = MAX_MISSING_FEATURES * len(self.features)
+        if len(absent) <= allowed and importance <= MAX_MISSING_IMPORTANCE:
+            return errors
+        ranked = sorted(
+            absent, key=lambda i: (not self.features[i].required, -self._importances[i])
+        )
+        left = importance - np.cumsum(self._importances[ranked])
+        wanted = max(
+            int((left > MAX_MISSING_IMPORTANCE).sum()) + 1, math.ceil(len(absent) - allowed)
+        )
+        message = (
+            f"{len(absent)} of {len(self.features)} features are missing, holding {importance:.0%} "
+            "of the model's importance; the limits are half the features and a third of the "
+            f"importance. Send {', '.join(self.features[i].name for i in ranked[:wanted])}."
+        )
+        return [*errors, issue("features", "TOO_MUCH_MISSING", message)]
+
+    def refusals(self, rows: np.ndarray) -> dict[int, str]:
+        """Row -> its `shortfall` in words, for the unfilled rows that have one."""
+        missing = np.isnan(rows)
+        suspect = missing[:, [feature.required for feature in self.features]].any(axis=1)
+        suspect |= missing.mean(axis=1) > MAX_MISSING_FEATURES
+        suspect |= missing @ self._importances > MAX_MISSING_IMPORTANCE - 1e-9
+        found = {
+            row: self.shortfall(np.flatnonzero(missing[row]).tolist())
+            for row in np.flatnonzero(suspect).tolist()
+        }
+        return {
+            row: " ".join(f"{e['field'].removeprefix('features.')}: {e['message']}" for e in errors)
+            for row, errors in found.items()
+            if errors
+        }
+
+    def unfamiliar(self, rows: np.ndarray) -> np.ndarray:
+        """Boolean [rows, features]: valid values that training saw rarely or never."""
+        categories = np.where(self.is_categorical, rows, 0).astype(np.intp)
+        rare = self._rare[np.arange(rows.shape[1]), categories]
+        return rare | (rows < self._low) | (rows > self._high)
+
+    def warning(self, index: int, value: float, place: str) -> FieldIssue:
+        feature = self.features[index]
+        if feature.is_categorical:
+            message = (
+                f"Few or no training patients had {feature.decode(value)}, "
+                "so the risk may not reflect it."
+            )
+        else:
+            low, high = self._low[index], self._high[index]
+            effect = (
+                f"treats it as {min(max(value, low), high):g}" if self._clips else "extrapolates"
+            )
+            message = (
+                f"{feature.with_unit(value)} is outside the training range, {low:g} to "
+                f"{feature.with_unit(high)}; the model {effect}."
+            )
+        return issue(place, "OUTSIDE_TRAINING_RANGE", message)
+
+    def warnings(self, rows: np.ndarray) -> list[list[FieldIssue]]:
+        found: list[list[FieldIssue]] = [[] for _ in rows]
+        for row, index in zip(*np.nonzero(self.unfamiliar(rows)), strict=True):
+            name = self.features[index].name
+            found[row].append(self.warning(index, rows.item(row, index), f"features.{name}"))
+        return found

@@ -1,0 +1,1 @@
+"""Flask's views, their errors and keys, the contract and the pages."""

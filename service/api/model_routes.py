@@ -1,0 +1,33 @@
+"""What both APIs share: finding the model that a request names."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from flask import request
+
+from ...inference.model import Model
+from ..registry import Registry
+from ..server.batching import Results
+from ..server.context import EXCHANGE, Exchange
+
+
+class ModelRoutes(ABC):
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    @abstractmethod
+    def _pin(self, exchange: Exchange) -> int | None: ...
+
+    @abstractmethod
+    def answer_each(self, exchanges: Sequence[Exchange]) -> Results:
+        """For predictions by one model."""
+
+    def _model(self) -> Model:
+        """That of Flask's current request, which is noted on its exchange."""
+        exchange = request.environ[EXCHANGE]
+        exchange.model = self._registry.model(exchange.arguments["name"], self._pin(exchange))
+        return exchange.model
+
+    def loaded_model(self, exchange: Exchange) -> Model | None:
+        """Never waits: None if the pinned version is not in memory."""
+        return self._registry.loaded(exchange.arguments["name"], self._pin(exchange))

@@ -1,0 +1,174 @@
+"""The Open Inference Protocol's routes under /v2, over the same checks and engine as /api/v1."""
+
+import importlib.metadata
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from flask import Blueprint, Flask, request
+
+from ...inference.model import Model
+from ...schemas.errors import shorten
+from ...schemas.requests import load_request
+from ...store.layout import is_version
+from ..registry import Registry
+from ..server.batching import Results, answer_together, only_reply
+from ..server.context import EXCHANGE, Exchange, Reply, json_reply
+from ..settings import Settings
+from . import tensors
+from .bodies import BodyLimit, parse_json, read_body
+from .errors import Problem
+from .model_routes import ModelRoutes
+
+INFER = "v2.infer"
+_PLATFORMS = {"onnxruntime": "onnx_onnxv1", "torchscript": "pytorch_torchscript"}
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_MAX_WARNING_CHARACTERS = 2000
+_ONE_ROW = re.compile(rb'"shape"\s*:\s*\[\s*1\s*,')
+
+
+class _Asked(NamedTuple):
+    envelope: dict[str, Any]
+    rows: np.ndarray
+
+
+def owns(path: str) -> bool:
+    return path == "/v2" or path.startswith("/v2/")
+
+
+def seems_one_patient(body: bytes | bytearray) -> bool:
+    """Without parsing it, and only to choose its lane."""
+    return _ONE_ROW.search(body) is not None
+
+
+def error_reply(problem: Problem) -> Reply:
+    return json_reply({"error": problem.detail}, 400 if problem.status == 422 else problem.status)
+
+
+class OpenInference(ModelRoutes):
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        super().__init__(registry)
+        self._limit = BodyLimit.of(settings, batch=True)
+
+    def register(self, app: Flask) -> None:
+        routes = Blueprint("v2", __name__)
+        for path in ("/v2", "/v2/"):
+            routes.add_url_rule(path, view_func=self.server)
+        routes.add_url_rule("/v2/health/live", view_func=self.live)
+        routes.add_url_rule("/v2/health/ready", view_func=self.ready)
+        for model in ("/v2/models/<name>", "/v2/models/<name>/versions/<version>"):
+            routes.add_url_rule(model, view_func=self.metadata)
+            routes.add_url_rule(f"{model}/ready", view_func=self.model_ready)
+            routes.add_url_rule(f"{model}/infer", view_func=self.infer, methods=["POST"])
+        app.register_blueprint(routes)
+
+    def server(self) -> Reply:
+        version = importlib.metadata.version("acsrisk")
+        extensions = ["binary_tensor_data"]
+        return json_reply({"name": "acsrisk", "version": version, "extensions": extensions})
+
+    def live(self) -> Reply:
+        return json_reply({"live": True})
+
+    def ready(self) -> Reply:
+        # The protocol's text says `live` here, and KServe's client reads `ready`.
+        ready = self._registry.is_ready()
+        return json_reply({"ready": ready, "live": True}, 200 if ready else 503)
+
+    def _pin(self, exchange: Exchange) -> int | None:
+        if exchange.environ.get("QUERY_STRING"):
+            raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
+        if (version := exchange.arguments.get("version")) is None:
+            return None
+        if not is_version(version):
+            raise Problem(404, "VERSION_NOT_FOUND", "A version is a whole number.")
+        return int(version)
+
+    def model_ready(self, name: str, version: str | None = None) -> Reply:
+        return json_reply({"name": self._model().name, "ready": True})
+
+    def metadata(self, name: str, version: str | None = None) -> Reply:
+        model, served = self._model(), self._registry.served.get(name)
+        spec, statuses = model.predictor.spec, served.statuses if served else []
+        widths = {"risk": len(spec.outcomes), "imputed": len(spec.features)}
+        return json_reply(
+            {
+                "name": model.name,
+                "versions": [str(s.version) for s in statuses if s.state != "INVALID"],
+                "platform": _PLATFORMS[model.engine],
+                "inputs": [_tensor(tensors.INPUT, "FP32", len(spec.features))],
+                "outputs": [_tensor(n, kind, widths[n]) for n, kind in tensors.OUTPUTS.items()],
+                "properties": {
+                    "version": str(model.version),
+                    "features": ",".join(feature.name for feature in spec.features),
+                    "outcomes": ",".join(outcome.name for outcome in spec.outcomes),
+                },
+            }
+        )
+
+    def infer(self, name: str, version: str | None = None) -> Reply:
+        self._model()
+        return only_reply(self.answer_each([request.environ[EXCHANGE]]))
+
+    def answer_each(self, exchanges: Sequence[Exchange]) -> Results:
+        return answer_together(exchanges, self._read, _answer)
+
+    def _read(self, exchange: Exchange) -> _Asked:
+        assert exchange.model is not None
+        predictor, (head, raw) = exchange.model.predictor, self._parts(exchange)
+        asked = load_request(tensors.INFER_REQUEST, parse_json(head, self._limit), predictor.limits)
+        (tensor,) = asked["inputs"]
+        count = tensors.row_count(tensor, len(predictor.spec.features))
+        predictor.limits.enforce("max_patients", count, "inputs[0].shape")
+        return _Asked({"id": exchange.request_id} | asked, tensors.read_rows(tensor, raw))
+
+    def _parts(self, exchange: Exchange) -> tuple[bytes | bytearray, bytes | bytearray]:
+        """The JSON and the bytes after it. Triton's client states no Content-Type."""
+        body = read_body(exchange, self._limit)
+        if exchange.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
+            try:
+                body = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, self._limit.size + 1)
+            except zlib.error:
+                detail = "Send the body uncompressed, or as gzip or deflate."
+                raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", detail) from None
+            self._limit.enforce(len(body))
+        length = exchange.environ.get("HTTP_INFERENCE_HEADER_CONTENT_LENGTH", str(len(body)))
+        if not (length.isascii() and length.isdigit() and float(length) <= len(body)):
+            detail = f"{tensors.JSON_LENGTH} must be a number of bytes within the body."
+            raise Problem(400, "MALFORMED_REQUEST", detail)
+        return body[: int(float(length))], body[int(float(length)) :]
+
+
+def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": [-1, width]}
+
+
+def _answer(model: Model, requests: list[_Asked]) -> Results:
+    rows = np.concatenate([asked.rows for asked in requests])
+    risks, filled = model.predictor.predict_rows(rows, len(requests))
+    imputed, unfamiliar = np.isnan(rows), model.predictor.encoder.unfamiliar(filled)
+    replies, start = [], 0
+    for envelope, own_rows in requests:
+        own = slice(start, start + len(own_rows))
+        start = own.stop
+        answer = {
+            "model_name": model.name,
+            "model_version": str(model.version),
+            "id": envelope["id"],
+            "parameters": {"digest": model.digest} | _warning(model, unfamiliar[own]),
+        }
+        outputs = {"risk": risks[own], "imputed": imputed[own]}
+        replies.append(tensors.tensor_reply(envelope, answer, outputs))
+    return replies
+
+
+def _warning(model: Model, unfamiliar: np.ndarray) -> dict[str, str]:
+    """The protocol has no warnings, only parameters."""
+    if not unfamiliar.any():
+        return {}
+    features = model.predictor.spec.features
+    places = np.argwhere(unfamiliar)[:_MAX_WARNING_CHARACTERS].tolist()
+    text = ", ".join(f"{features[index].name} in row {row}" for row, index in places)
+    return {"outside_training_range": shorten(text, _MAX_WARNING_CHARACTERS)}

@@ -1,0 +1,51 @@
+"""What one loaded model reports to the metrics."""
+
+import time
+
+import numpy as np
+from prometheus_client import Histogram
+
+from ...inference.model import Model
+from ...inference.predictor import Observer
+from .drift import Block, DriftMonitor
+from .metrics import Metrics
+
+
+class ModelObserver(Observer):
+    def __init__(self, model: Model, metrics: Metrics, block_times: dict[str, float]) -> None:
+        self._name, self._version = model.name, model.version
+        self._spec, self._metrics, self._block_times = model.predictor.spec, metrics, block_times
+        self._drift = DriftMonitor(model.predictor.manifest)
+        self._batch_size = metrics.batch_size.labels(model.name)
+        self._stages: dict[str, Histogram] = {}
+
+    def stage(self, name: str, seconds: float) -> None:
+        if name not in self._stages:
+            metrics = self._metrics
+            labels = self._name, metrics.version_label(self._name, self._version)
+            self._stages[name] = (
+                metrics.inference_seconds.labels(*labels)
+                if name == "inference"
+                else metrics.stage_seconds.labels(*labels, name)
+            )
+        self._stages[name].observe(seconds)
+
+    def predicted(
+        self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray, requests: int
+    ) -> None:
+        for _ in range(requests):
+            self._batch_size.observe(len(rows) // requests)
+        if block := self._drift.add(rows, imputed, risks):
+            self._publish(block)
+
+    def _publish(self, block: Block) -> None:
+        metrics, spec = self._metrics, self._spec
+        for gauge, subjects, values in (
+            (metrics.imputed_ratio, spec.features, block.imputed_ratios),
+            (metrics.feature_drift, spec.features, block.feature_drift),
+            (metrics.risk_drift, spec.outcomes, block.risk_drift),
+        ):
+            for subject, value in zip(subjects, values.tolist(), strict=True):
+                gauge.labels(self._name, subject.name).set(value)
+        self._block_times[self._name] = time.monotonic()
+        metrics.block_age.labels(self._name).set(0)

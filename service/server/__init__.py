@@ -1,0 +1,1 @@
+"""gunicorn, the edge that speaks HTTP, queues and batching."""

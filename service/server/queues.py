@@ -1,0 +1,194 @@
+"""Admission: each kind of work queues in a lane of its own, or is shed after waiting."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
+
+from ..api import v2
+from ..api.bodies import BodyLimit
+from ..api.errors import Problem, unavailable
+from ..api.model_routes import ModelRoutes
+from ..api.v1 import OPERATIONS
+from ..app import Service
+from .context import Exchange, Reply
+from .middleware import PROBES
+from .siblings import Siblings
+
+# One screen sends a few requests at once. However slow the model, that is not overload.
+_SHORT_QUEUE = 4
+# How long predictions may keep the event loop from everything else, and what each adds to its row.
+_TURN_SECONDS, _REQUEST_SECONDS = 0.02, 0.0002
+_SMALL_BODY_BYTES = 1 << 14
+_BATCHES_IN_MEMORY, _OTHER_THREADS = 8, 4
+_LANE_BY_ENDPOINT = {o.operation_id: o.lane for o in OPERATIONS} | {v2.INFER: "batch"}
+
+Respond = Callable[[Reply], None]
+
+
+class _Job(NamedTuple):
+    exchange: Exchange
+    respond: Respond
+    since: float
+
+
+def _routes_of(service: Service, exchange: Exchange) -> ModelRoutes:
+    return service.open_inference if exchange.endpoint == v2.INFER else service.routes
+
+
+class _Lane:
+    """First come, first served. Only the event loop touches it.
+
+    A request waits out its time even when it has no chance. Refused at once, clients that retry at
+    once would leave no time for anything but refusals.
+    """
+
+    def __init__(self, service: Service, max_wait: float) -> None:
+        self._service, self._max_wait = service, max_wait
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[_Job] = deque()
+        self._free = 1  # How many could start now.
+
+    def add(self, exchange: Exchange, respond: Respond) -> None:
+        self._queue.append(_Job(exchange, respond, perf_counter()))
+        self._advance()
+
+    def _advance(self) -> None:
+        raise NotImplementedError
+
+    def shed(self) -> None:
+        queue, cutoff = self._queue, perf_counter() - self._max_wait
+        spared = max(self._free, _SHORT_QUEUE if self._max_wait else 0)
+        while len(queue) > spared and queue[0].since < cutoff:
+            job = queue.popleft()
+            problem = unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
+            job.respond(self._service.reception.failure(job.exchange, problem))
+
+    def _take(self) -> _Job:
+        job = self._queue.popleft()
+        job.exchange.queued_seconds = perf_counter() - job.since
+        return job
+
+
+class _ThreadLane(_Lane):
+    """Through Flask, on threads of its own. More than one would contend for the interpreter."""
+
+    def __init__(self, service: Service, max_wait: float, threads: int = 1) -> None:
+        super().__init__(service, max_wait)
+        self._threads, self._free = ThreadPoolExecutor(threads), threads
+
+    def _advance(self) -> None:
+        self.shed()
+        while self._free and self._queue:
+            self._free -= 1
+            self._threads.submit(self._run, self._take())
+
+    def _run(self, job: _Job) -> None:
+        reply = self._service.reception.through_flask(job.exchange)
+        self._loop.call_soon_threadsafe(self._done, job, reply)
+
+    def _done(self, job: _Job, reply: Reply) -> None:
+        self._free += 1
+        job.respond(reply)
+        self._advance()
+
+
+class _PredictionLane(_Lane):
+    """Whatever is waiting when the loop comes round runs together, on the loop itself.
+
+    A thread and Flask's request objects would each cost more than a small network does.
+    """
+
+    _scheduled = False
+
+    def _advance(self) -> None:
+        if self._queue and not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._run)
+
+    def _run(self) -> None:
+        self.shed()
+        groups: dict[object, list[_Job]] = {}
+        seconds = 0.0
+        while self._queue and seconds < _TURN_SECONDS:
+            job = self._take()
+            model = job.exchange.model
+            assert model is not None
+            groups.setdefault((model, job.exchange.endpoint), []).append(job)
+            seconds += model.row_seconds + _REQUEST_SECONDS
+        self._scheduled = False
+        self._advance()
+        for jobs in groups.values():
+            self._answer(jobs)
+
+    def _answer(self, jobs: list[_Job]) -> None:
+        exchanges = [job.exchange for job in jobs]
+        results = _routes_of(self._service, exchanges[0]).answer_each(exchanges)
+        failure = self._service.reception.failure
+        for job, result in zip(jobs, results, strict=True):
+            job.respond(failure(job.exchange, result) if isinstance(result, Exception) else result)
+
+
+class Lanes:
+    def __init__(self, service: Service, siblings: Siblings) -> None:
+        self._service, settings = service, service.settings
+        self._siblings, self._jobs = siblings, 0
+        self._lanes = {
+            "prediction": _PredictionLane(service, settings.max_wait_seconds),
+            "explanation": _ThreadLane(service, settings.max_wait_seconds),
+            "batch": _ThreadLane(service, settings.max_batch_wait_seconds),
+            "other": _ThreadLane(service, settings.request_seconds, _OTHER_THREADS),
+        }
+        self._bytes_left = _BATCHES_IN_MEMORY * settings.max_batch_bytes
+        self._limits = [BodyLimit.of(settings, batch) for batch in (False, True)]
+
+    def body_limit(self, exchange: Exchange) -> BodyLimit:
+        return self._limits[_LANE_BY_ENDPOINT.get(exchange.endpoint) == "batch"]
+
+    def hold(self, size: int) -> None:
+        """Counts a large body's bytes as in memory, or with a negative size as gone."""
+        if size > self._bytes_left:
+            raise unavailable("OVERLOADED", "Too many large bodies are in progress.")
+        self._bytes_left -= size
+
+    def add(self, exchange: Exchange, respond: Respond) -> None:
+        """For an exchange whose key is checked and whose body is read."""
+        if exchange.endpoint in PROBES:
+            reply = self._service.reception.through_flask(exchange)
+            asyncio.get_running_loop().call_soon(partial(respond, reply))
+        else:
+            self._count_jobs(1)
+            self._lanes[self._choose(exchange)].add(exchange, partial(self._done, respond))
+
+    def _done(self, respond: Respond, reply: Reply) -> None:
+        self._count_jobs(-1)
+        respond(reply)
+
+    def _count_jobs(self, change: int) -> None:
+        self._jobs += change
+        self._siblings.report_jobs(self._jobs)
+
+    def _choose(self, exchange: Exchange) -> str:
+        lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ
+        if lane is None or environ["REQUEST_METHOD"] != "POST":
+            return "other"
+        body = exchange.body or b""
+        small = len(body) <= _SMALL_BODY_BYTES and "HTTP_CONTENT_ENCODING" not in environ
+        if exchange.endpoint == v2.INFER and small:
+            lane = "prediction" if v2.seems_one_patient(body) else "explanation"
+        if lane != "prediction":
+            return lane
+        try:
+            exchange.model = _routes_of(self._service, exchange).loaded_model(exchange)
+        except Problem:
+            return "other"
+        # What has to be loaded first, or is slow, would stop the loop.
+        quick = small and exchange.model and exchange.model.row_seconds < _TURN_SECONDS
+        return lane if quick else "explanation"
+
+    def shed(self) -> None:
+        for lane in self._lanes.values():
+            lane.shed()

@@ -1,0 +1,138 @@
+"""`acsrisk score`: a file of any length through the service's encoder and engine, to CSV."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from ..inference.attributions import contributions
+from ..inference.predictor import Predictor
+from ..schemas.errors import AcsriskError
+from ..schemas.values import DECIMAL
+from ..tables.columns import as_found, read_features
+from ..tables.reader import read_pieces
+from ..tables.table import Column, Table
+
+_CELLS_A_PIECE = 400_000
+_FORMULA_STARTS = frozenset("=+-@\t\r")
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return f"'{cell}" if cell[:1] in _FORMULA_STARTS and not DECIMAL.fullmatch(cell) else cell
+
+
+def _id_column(table: Table, predictor: Predictor, named: str | None) -> Column | None:
+    stated = predictor.spec.data.patient_id
+    if name := named or (stated if stated and table.has(stated) else None):
+        return table.column(name)
+    return next((column for column in table.columns if column.is_named_like_an_id), None)
+
+
+def score_file(
+    predictor: Predictor,
+    path: Path,
+    output: TextIO,
+    id_column: str | None,
+    factors: int,
+    say: Callable[[str], object],
+) -> None:
+    spec, writer, totals = predictor.spec, csv.writer(output, lineterminator="\n"), Counter()
+    factors, first_problem = min(factors, len(spec.features)), None
+
+    def write(table: Table, identifier: Column | None, answers: Callable[[], dict]) -> None:
+        columns = answers()
+        if identifier:
+            copied = np.array(list(map(_as_text, identifier.texts)), object)[identifier.positions]
+            columns = {_as_text(identifier.name): copied} | columns
+        if not totals["written"]:
+            writer.writerow(columns)
+        writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+        totals.update(written=len(table))
+
+    # The network runs on one piece while the last is written and the next is read.
+    with ThreadPoolExecutor(1) as scorer:
+        pending = deque()
+        for table in read_pieces(path, _CELLS_A_PIECE // len(spec.features)):
+            features = [as_found(table, feature) for feature in spec.features]
+            identifier = _id_column(table, predictor, id_column)
+            if not totals:
+                absent = [index for index, found in enumerate(features) if not found]
+                _check_columns(predictor, absent, path, say)
+            rows = read_features(table, features)
+            problems = predictor.encoder.refusals(rows) | (table.problems or {})
+            totals.update(rows=len(rows), refused=len(problems))
+            if problems and not first_problem:
+                first_problem = table.lines[min(problems)]
+            answers = partial(_answers, predictor, rows, problems, factors)
+            if not factors:  # Those take minutes a piece, and a thread could not be interrupted.
+                answers = scorer.submit(answers).result
+            pending.append((table, identifier, answers))
+            if len(pending) > 1:
+                write(*pending.popleft())
+        write(*pending.popleft())
+    summary = f"Scored {totals['rows'] - totals['refused']:,} of {totals['rows']:,} rows."
+    if first_problem:
+        summary += (
+            f" The error column says why not the others; the first is on line {first_problem}."
+        )
+    if totals["rows"] == totals["refused"]:
+        raise AcsriskError(summary)
+    say(summary)
+
+
+def _check_columns(
+    predictor: Predictor, absent: list[int], path: Path, say: Callable[[str], object]
+) -> None:
+    if not absent:
+        return
+    names = ", ".join(predictor.spec.features[index].name for index in absent)
+    if predictor.encoder.shortfall(absent):
+        raise AcsriskError(f"{path} lacks columns that the model cannot do without: {names}.")
+    say(f"{path} has no column for {names}: taken as not measured.")
+
+
+def _answers(
+    predictor: Predictor, rows: np.ndarray, problems: dict[int, str], factors: int
+) -> dict[str, Any]:
+    """Output columns by name. A refused row has only its error."""
+    names = np.array([feature.name for feature in predictor.spec.features])
+    good = np.delete(np.arange(len(rows)), list(problems))
+    filled = predictor.encoder.imputer.fill(rows[good])
+    risks = predictor.risks(filled)
+    found: dict[str, Any] = {}
+    for outcome, own, threshold in zip(
+        predictor.spec.outcomes, risks.T, predictor.thresholds, strict=True
+    ):
+        found[f"{outcome.name}Risk"] = list(map("{:.7f}".format, own.tolist()))
+        found[f"{outcome.name}HighRisk"] = np.where(own >= threshold, "true", "false").tolist()
+    if factors:
+        typical = predictor.encoder.imputer.typical[None]
+        sizes = [contributions(predictor, row, typical, 0)[1] for row in filled]
+        sizes = np.reshape(sizes, filled.shape)
+        for rank, features in enumerate(
+            np.argsort(-np.abs(sizes), kind="stable").T[:factors], start=1
+        ):
+            found[f"factor{rank}"] = names[features].tolist()
+            found[f"factor{rank}Contribution"] = [
+                f"{size:.7f}" for size in sizes[range(len(good)), features]
+            ]
+    found["imputed"] = _listed(names, np.isnan(rows[good]))
+    found["outsideTrainingRange"] = _listed(names, predictor.encoder.unfamiliar(filled))
+    columns = {name: np.full(len(rows), "", object) for name in [*found, "error"]}
+    for name, values in found.items():
+        columns[name][good] = values
+    columns["error"][list(problems)] = list(map(_as_text, problems.values()))
+    return columns
+
+
+def _listed(names: np.ndarray, marked: np.ndarray) -> list[str]:
+    listed = [""] * len(marked)
+    for row in np.flatnonzero(marked.any(axis=1)).tolist():
+        listed[row] = " ".join(names[marked[row]])
+    return listed
