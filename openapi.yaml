@@ -334,6 +334,58 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /api/v1/models/{name}/uncertainty:
+    post:
+      operationId: assessUncertainty
+      tags:
+      - Risk
+      summary: How far a patient's risks could move if everything were measured
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: stemi-30d
+      - name: version
+        in: query
+        description: Pins a version. Without it, the default answers.
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UncertaintyRequest'
+            example:
+              features:
+                age: 71
+                sex: female
+                weight: 64
+                killipClass: II
+                systolicBp: 105
+                heartRate: 96
+                infarctSite: anterior
+                stElevationLeads: 5
+                previousInfarction: false
+                diabetes: true
+                thrombolytic: streptokinase
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UncertaintyAnswer'
+        default:
+          description: An error, as RFC 9457 problem details.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /health/live:
     get:
       operationId: live
@@ -512,6 +564,16 @@ components:
           format: double
       required:
       - inUse
+    DirectionStep:
+      type: object
+      properties:
+        categories:
+          type: array
+          description: Not ordered among themselves.
+          items:
+            type: string
+      required:
+      - categories
     FeatureCard:
       type: object
       properties:
@@ -563,6 +625,14 @@ components:
         better:
           type: string
           description: lower, higher or a category.
+        direction:
+          type: string
+          description: 'raises or lowers: the risks, as the value grows.'
+        order:
+          type: array
+          description: The categories along the direction. Any other is free.
+          items:
+            $ref: '#/components/schemas/DirectionStep'
         randomised:
           type: boolean
         carryForwardDays:
@@ -610,6 +680,23 @@ components:
       - lowEvidence
       - name
       - threshold
+    RuleCard:
+      type: object
+      properties:
+        kind:
+          type: string
+          description: ABOVE, REQUIRES or EXCLUDES.
+        features:
+          type: array
+          description: The two that it relates.
+          items:
+            type: string
+        description:
+          type: string
+      required:
+      - description
+      - features
+      - kind
     PublishedEffect:
       type: object
       properties:
@@ -633,6 +720,11 @@ components:
           type: array
           items:
             type: string
+        startsFrom:
+          type: object
+          description: The randomised arms that the ratio is applied to.
+          additionalProperties: true
+          nullable: true
       required:
       - comparator
       - interval
@@ -696,6 +788,41 @@ components:
       - lower
       - upper
       - value
+    PartialForm:
+      type: object
+      properties:
+        form:
+          type: string
+          description: What was hidden. Required features never are.
+        meanRiskRatio:
+          type: number
+          description: To the same patients' mean risk with nothing hidden.
+          format: double
+        auc:
+          type: number
+          format: double
+      required:
+      - auc
+      - form
+      - meanRiskRatio
+    LevelCheck:
+      type: object
+      properties:
+        feature:
+          type: string
+        largestDeviation:
+          type: number
+          description: Of observed from expected events in a level, in standard errors.
+          format: double
+        chanceLimit:
+          type: number
+          description: A calibrated model keeps every level under this, 19 times in
+            20.
+          format: double
+      required:
+      - chanceLimit
+      - feature
+      - largestDeviation
     OutcomeMetrics:
       type: object
       properties:
@@ -733,6 +860,20 @@ components:
           $ref: '#/components/schemas/Estimate'
         accuracy:
           $ref: '#/components/schemas/Estimate'
+        partialForms:
+          type: array
+          items:
+            $ref: '#/components/schemas/PartialForm'
+        levels:
+          type: array
+          description: For the five most important features.
+          items:
+            $ref: '#/components/schemas/LevelCheck'
+        rangeCoverage:
+          type: number
+          description: How often uncertainty's range, with half a form hidden, held
+            the whole form's risk.
+          format: double
       required:
       - accuracy
       - auc
@@ -778,6 +919,14 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/OutcomeCard'
+        rules:
+          type: array
+          description: A patient who breaks one is refused.
+          items:
+            $ref: '#/components/schemas/RuleCard'
+        takesGaps:
+          type: boolean
+          description: Whether the graph takes NaN. If not, gaps are drawn.
         interventions:
           type: array
           items:
@@ -874,7 +1023,8 @@ components:
           type: string
         source:
           type: string
-          description: HISTORY or MODEL.
+          description: HISTORY, a value that was used; or MODEL, the likeliest, only
+            for display.
       required:
       - feature
       - source
@@ -885,7 +1035,7 @@ components:
           type: string
         risk:
           type: number
-          description: A calibrated probability.
+          description: A calibrated probability, given what was measured.
           format: double
         threshold:
           type: number
@@ -905,7 +1055,7 @@ components:
           $ref: '#/components/schemas/ModelIdentity'
         imputed:
           type: array
-          description: What was not measured, and the value used instead.
+          description: What was not measured at this visit.
           items:
             $ref: '#/components/schemas/ImputedValue'
         warnings:
@@ -1131,6 +1281,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/ChangedValue'
+        startsFrom:
+          type: array
+          description: The arms that a published effect starts from.
+          items:
+            $ref: '#/components/schemas/ChangedValue'
         warnings:
           type: array
           items:
@@ -1167,7 +1322,7 @@ components:
           $ref: '#/components/schemas/ModelIdentity'
         imputed:
           type: array
-          description: What was not measured, and the value used instead.
+          description: What was not measured at this visit.
           items:
             $ref: '#/components/schemas/ImputedValue'
         warnings:
@@ -1255,7 +1410,7 @@ components:
           format: double
         standardError:
           type: number
-          description: Of sampling; 0 when exact.
+          description: Of sampling, or of sharing out among gaps; 0 when exact.
           format: double
         imputed:
           type: boolean
@@ -1288,6 +1443,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/ChangedValue'
+        startsFrom:
+          type: array
+          description: The arms that a published effect starts from.
+          items:
+            $ref: '#/components/schemas/ChangedValue'
         warnings:
           type: array
           items:
@@ -1305,7 +1465,7 @@ components:
           $ref: '#/components/schemas/ModelIdentity'
         imputed:
           type: array
-          description: What was not measured, and the value used instead.
+          description: What was not measured at this visit.
           items:
             $ref: '#/components/schemas/ImputedValue'
         warnings:
@@ -1436,7 +1596,7 @@ components:
           $ref: '#/components/schemas/ModelIdentity'
         imputed:
           type: array
-          description: What was not measured, and the value used instead.
+          description: What was not measured at this visit.
           items:
             $ref: '#/components/schemas/ImputedValue'
         warnings:
@@ -1463,6 +1623,112 @@ components:
       - curves
       - evidence
       - imputed
+      - model
+      - outcomes
+      - warnings
+    UncertaintyRequest:
+      type: object
+      properties:
+        features:
+          type: object
+          description: 'Feature names to numbers, category labels or booleans. Absent
+            or null: not measured.'
+          additionalProperties: true
+        units:
+          type: object
+          description: Feature names to UCUM units. They apply to every value in the
+            request.
+          additionalProperties:
+            type: string
+            nullable: true
+          nullable: true
+        history:
+          type: array
+          description: Earlier visits, to fill gaps within each feature's carryForwardDays.
+          items:
+            $ref: '#/components/schemas/Visit'
+          nullable: true
+        outcome:
+          type: string
+          description: 'For measureNext. Default: the first.'
+          nullable: true
+      required:
+      - features
+      additionalProperties: false
+    OutcomeRange:
+      type: object
+      properties:
+        name:
+          type: string
+        risk:
+          type: number
+          description: A calibrated probability, given what was measured.
+          format: double
+        threshold:
+          type: number
+          format: double
+        highRisk:
+          type: boolean
+          description: Whether the risk is at or above the threshold.
+        low:
+          type: number
+          description: The 10th percentile of the risk if everything were measured,
+            and at most risk.
+          format: double
+        high:
+          type: number
+          description: The 90th percentile, and at least risk.
+          format: double
+        chanceHighRisk:
+          type: number
+          description: The chance that it would be at or above the threshold.
+          format: double
+      required:
+      - chanceHighRisk
+      - high
+      - highRisk
+      - low
+      - name
+      - risk
+      - threshold
+    NextMeasurement:
+      type: object
+      properties:
+        feature:
+          type: string
+        share:
+          type: number
+          description: Its part in the range. The shares add up to 1.
+          format: double
+      required:
+      - feature
+      - share
+    UncertaintyAnswer:
+      type: object
+      properties:
+        model:
+          $ref: '#/components/schemas/ModelIdentity'
+        imputed:
+          type: array
+          description: What was not measured at this visit.
+          items:
+            $ref: '#/components/schemas/ImputedValue'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldMessage'
+        outcomes:
+          type: array
+          items:
+            $ref: '#/components/schemas/OutcomeRange'
+        measureNext:
+          type: array
+          description: What was not measured, the most telling first.
+          items:
+            $ref: '#/components/schemas/NextMeasurement'
+      required:
+      - imputed
+      - measureNext
       - model
       - outcomes
       - warnings

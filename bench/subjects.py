@@ -35,7 +35,14 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 PAPER_TEMPLATES = {"paper-gated": "acs-mace-template", "paper-t2g": "chd-progression-template"}
 DEMOS = ("acs-mace", "stemi-30d", "chd-horizon")
 # Speed depends on a network's size, not on how long it learned.
-_BRIEFLY = {"folds": 2, "epochs": 3, "pretrain_epochs": 1, "learning_rate": 3e-4, "batch_size": 64}
+_BRIEFLY = {
+    "folds": 2,
+    "epochs": 3,
+    "pretrain_epochs": 1,
+    "learning_rate": 3e-4,
+    "batch_size": 64,
+    "gap_steps": 20,
+}
 _COHORT_ROWS, _MODIFIABLE = 1200, 12
 
 
@@ -126,6 +133,11 @@ def _export_as_anyone_would(subject: Subject) -> None:
 def _train_paper_preset(name: str, store: Path, file: Path) -> None:
     raw = tomllib.loads((EXAMPLES / f"{PAPER_TEMPLATES[name]}.toml").read_text())
     raw["network"]["preset"] = "paper"
+    # With directions, part of the features would skip the transformer that is being timed.
+    raw["rules"] = []
+    for feature in raw["features"]:
+        for key in ("direction", "order"):
+            feature.pop(key, None)
     numeric = [feature for feature in raw["features"] if "categories" not in feature]
     for feature in numeric[:_MODIFIABLE]:
         feature |= {"modifiable": True, "better": "lower"}

@@ -13,7 +13,7 @@ from .measuring import evaluate, score, validate
 from .serving import serve
 from .versions import promote, verify
 
-_TRAINING_MODULES = ("torch", "onnx", "joblib", "matplotlib", "tqdm")
+_TRAINING_MODULES = ("torch", "onnx", "joblib", "matplotlib", "sklearn", "tqdm")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -79,6 +79,7 @@ def evaluate(
     retrainings: int,
 ) -> None:
     """Cross-validate a spec's network beside other model families."""
+    from ..patients.rules import without_contradictions
     from ..schemas.spec import read_spec
     from ..tables.cohort import read_cohort
     from ..tables.columns import read_numbers
@@ -91,6 +92,8 @@ def evaluate(
         raise AcsriskError(f"The spec has no outcome {min(unknown)}; it has {', '.join(names)}.")
     cohort, notes = read_cohort(table, spec)
     notes += screen(spec, cohort)
+    cohort, contradictions = without_contradictions(spec, cohort)
+    notes += contradictions
     scores = {column: read_numbers(table.at(cohort.lines), column) for column in against}
 
     from ..evaluation import protocol, report

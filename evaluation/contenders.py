@@ -10,17 +10,20 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..models.training import Split, fit_split, split_cohort
+from ..models.calibration import logit, sigmoid
+from ..models.fitting import fit_splits
+from ..models.training import Split, split_cohort
 from ..schemas.cohort import Cohort
 from ..schemas.errors import AcsriskError
 from ..schemas.records import load_record
 from ..schemas.settings import Architecture, NetworkSettings, TrainingSettings, with_preset
 from ..schemas.spec import Spec
 from .baselines import BASELINES, Sample, fit_baseline
-from .cross_validation import FoldResult, held_out_rows, score_fold
+from .cross_validation import FoldResult, score_fold
 from .neighbours import with_neighbours
 
 ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
+_DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -76,22 +79,29 @@ def line_up(
 def play_fold(
     contender: Contender, cohort: Cohort, own: np.ndarray, seed: int, outcomes: Sequence[int]
 ) -> FoldResult:
-    """With one seed, every contender gets the same preparation, inner split and filled rows."""
+    """With one seed, every contender gets the same preparation, inner splits and filled rows."""
     refill = with_neighbours if contender.neighbours else None
-    split = split_cohort(contender.spec, cohort[~own], seed, refill=refill)
+    splits = split_cohort(contender.spec, cohort[~own], seed, refill=refill)
     if not contender.baseline:
-        return score_fold(fit_split(contender.spec, split, seed), cohort.rows[own], seed)
-    rows, usable = held_out_rows(split.preparation, cohort.rows[own], seed)
-    training, validation, held_out = _as_numbers(split, rows)
-    logits = np.zeros((len(rows), cohort.labels.shape[1]))
+        return score_fold(fit_splits(contender.spec, splits, seed), cohort.rows[own])
+
+    # Like the networks, it is averaged over the inner splits, and over what a gap could be.
+    preparation, rng = splits[0].preparation, np.random.default_rng([seed, 2])
+    draws = _DRAWS if np.isnan(cohort.rows[own]).any() else 1
+    drawn = preparation.draw(np.tile(cohort.rows[own], (draws, 1)), rng)
+    logits = np.zeros((len(drawn), cohort.labels.shape[1]))
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        for index in outcomes:
-            samples = (
-                _known(training, split.training, index),
-                _known(validation, split.validation, index),
-            )
-            logits[:, index] = fit_baseline(contender.name, *samples, seed)(held_out)
-    return FoldResult(np.where(usable[:, None], logits, np.nan))
+        for split in splits:
+            training, validation, held_out = _as_numbers(split, drawn)
+            for index in outcomes:
+                samples = (
+                    _known(training, split.training, index),
+                    _known(validation, split.validation, index),
+                )
+                scores = fit_baseline(contender.name, *samples, seed)
+                logits[:, index] += scores(held_out) / len(splits)
+    logits = logit(sigmoid(logits).reshape(draws, -1, logits.shape[1]).mean(axis=0))
+    return FoldResult(np.where(preparation.usable(cohort.rows[own])[:, None], logits, np.nan))
 
 
 def _known(inputs: np.ndarray, cohort: Cohort, outcome: int) -> Sample:

@@ -9,9 +9,11 @@ import joblib
 import numpy as np
 
 from ..inference.runtime.devices import cpu_quota
+from ..models.calibration import Calibration, Calibrator, RiskModel, calibrate
+from ..models.fitting import Fit, fit
 from ..models.preparation import Preparation
 from ..models.splits import assign_folds
-from ..models.training import Fit, fit, run, training_device
+from ..models.training import run, training_device
 from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
 
@@ -43,9 +45,17 @@ class FoldResult:
     nodes: np.ndarray = _nothing()
     edges: np.ndarray = _nothing()
 
-    @property
-    def best_epoch(self) -> int:
-        return int(np.nanargmin(self.losses[:, 1])) + 1
+
+@dataclass(frozen=True)
+class FoldModel:
+    """One fold's network, calibrated on the other folds."""
+
+    preparation: Preparation
+    model: RiskModel
+
+    def risks(self, rows: np.ndarray) -> np.ndarray:
+        """For rows of the features that this fold kept."""
+        return run(self.model, rows)
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,26 @@ class OutOfFold:
     cohort: Cohort  # The rows that were complete enough to score.
     folds: np.ndarray
     logits: np.ndarray
-    fits: list[FoldResult]
+    results: list[FoldResult]
+    models: list[FoldModel]
+
+    def by_fold(
+        self,
+        work: Callable[[FoldModel, np.ndarray], np.ndarray],
+        rows: np.ndarray,
+        folds: np.ndarray,
+    ) -> np.ndarray:
+        """What `work` makes of each row, given the model of its fold and the features it kept."""
+        parts = [
+            work(model, rows[folds == fold][:, model.preparation.kept])
+            for fold, model in enumerate(self.models)
+            if (folds == fold).any()
+        ]
+        return np.concatenate(parts)[folds.argsort(kind="stable").argsort()]
+
+    def risks(self, rows: np.ndarray) -> np.ndarray:
+        """For the cohort's rows, with any of their values hidden or changed."""
+        return self.by_fold(FoldModel.risks, rows, self.folds)
 
 
 def folds_and_seeds(cohort: Cohort, count: int, seed: int) -> tuple[np.ndarray, list[int]]:
@@ -61,18 +90,12 @@ def folds_and_seeds(cohort: Cohort, count: int, seed: int) -> tuple[np.ndarray, 
     return assign_folds(cohort, count, rng), rng.integers(2**31, size=count).tolist()
 
 
-def held_out_rows(
-    preparation: Preparation, rows: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Filled, and which are usable. At random, or the metrics would profit from missingness."""
-    return preparation.draw(rows, np.random.default_rng([seed, 2])), preparation.usable(rows)
-
-
-def score_fold(fitted: Fit, rows: np.ndarray, seed: int) -> FoldResult:
-    network = fitted.network
-    filled, usable = held_out_rows(fitted.preparation, rows, seed)
-    logits = np.where(usable[:, None], run(network, filled), np.nan)
-    nodes = [fitted.preparation.features[index].name for index in network.tokenizer.token_features]
+def score_fold(fitted: Fit, rows: np.ndarray) -> FoldResult:
+    """With their gaps, as the service would."""
+    network, preparation = fitted.network, fitted.preparation
+    logits = run(network, rows[:, preparation.kept])
+    logits[~preparation.usable(rows)] = np.nan
+    nodes = [preparation.features[index].name for index in network.tokenizer.token_features]
     return FoldResult(logits, np.array(fitted.losses), np.array(nodes), network.edge_shares())
 
 
@@ -83,17 +106,31 @@ def assembled(by_fold: Sequence[FoldResult], folds: np.ndarray) -> np.ndarray:
     return logits
 
 
-def _fit_and_score(spec: Spec, cohort: Cohort, own: np.ndarray, seed: int) -> FoldResult:
-    return score_fold(fit(spec, cohort[~own], seed), cohort.rows[own], seed)
-
-
-def cross_validate(spec: Spec, cohort: Cohort, on_fold: Callable[[], object] = bool) -> OutOfFold:
+def fit_with_folds(
+    spec: Spec, cohort: Cohort, on_fit: Callable[[], object] = bool
+) -> tuple[Fit, OutOfFold]:
+    """A network trained on everyone, and one for each fold, trained the same way without it."""
     folds, seeds = folds_and_seeds(cohort, spec.training.folds, spec.training.seed)
-    jobs = [partial(_fit_and_score, spec, cohort, folds == k, seed) for k, seed in enumerate(seeds)]
+    jobs = [partial(fit, spec, cohort, spec.training.seed)]
+    jobs += [partial(fit, spec, cohort[folds != fold], seed) for fold, seed in enumerate(seeds)]
     fits = []
-    for result in side_by_side(jobs, cohort):
-        fits.append(result)
-        on_fold()
-    logits = assembled(fits, folds)
+    for fitted in side_by_side(jobs, cohort):
+        fits.append(fitted)
+        on_fit()
+    final = fits.pop(0)
+
+    results = [score_fold(fitted, cohort.rows[folds == fold]) for fold, fitted in enumerate(fits)]
+    logits = assembled(results, folds)
     scored = ~np.isnan(logits).any(axis=1)
-    return OutOfFold(cohort[scored], folds[scored], logits[scored], fits)
+    cohort, folds, logits = cohort[scored], folds[scored], logits[scored]
+    cohort.check_enough_events(spec, "the rows complete enough to use")
+    models = []
+    for fold, fitted in enumerate(fits):
+        calibration = calibrate(logits[folds != fold], cohort[folds != fold], spec.features)
+        models.append(FoldModel(fitted.preparation, risk_model(fitted, calibration, spec)))
+    return final, OutOfFold(cohort, folds, logits, results, models)
+
+
+def risk_model(fitted: Fit, calibration: Calibration, spec: Spec) -> RiskModel:
+    calibrator = Calibrator(calibration, fitted.preparation.features, spec.outcomes)
+    return RiskModel(fitted.network, calibrator).eval()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.calibration import LOW_EVIDENCE_EVENTS, logistic_regression
+from ..models.calibration import LOW_EVIDENCE_EVENTS, logistic_regression, logit
 from ..schemas.cohort import Cohort
 from ..schemas.manifest import Estimate, OutcomeMetrics
 from ..schemas.outcomes import Outcome
@@ -38,8 +38,7 @@ class Scorer:
     def __init__(self, risks: np.ndarray, labels: np.ndarray, threshold: float) -> None:
         self._risks, self._labels, self._flagged = risks, labels, risks >= threshold
         self._ranking = Ranking(risks)
-        bounded = risks.clip(1e-7, 1 - 1e-7)
-        self._logits = np.log(bounded / (1 - bounded))
+        self._logits = logit(risks)
         self._design = np.column_stack([self._logits, np.ones(len(risks))])
 
     def __call__(self, weights: np.ndarray) -> dict[str, Any]:
@@ -121,7 +120,7 @@ def measure(
     measured = []
     for index, (outcome, events) in enumerate(zip(outcomes, cohort.events.tolist(), strict=True)):
         labels, weights = cohort.labels[:, index], cohort.weights[:, index]
-        found = score_all(risks[None, :, index], thresholds[[index]], cohort, index)
+        found: dict[str, Any] = score_all(risks[None, :, index], thresholds[[index]], cohort, index)
         rate, mean_risk = _rounded(
             *(np.average(v, weights=weights) for v in (labels, risks[:, index]))
         )

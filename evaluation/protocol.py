@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..models.calibration import Calibrator, RiskModel, calibrate, cross_calibrated
-from ..models.training import fit, run
+from ..models.calibration import calibrate, cross_calibrated
+from ..models.fitting import fit
+from ..models.training import run
 from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
 from .contenders import Contender, line_up, play_fold
-from .cross_validation import FoldResult, assembled, folds_and_seeds
+from .cross_validation import FoldResult, assembled, folds_and_seeds, risk_model
 from .explanations import Explainer
 from .findings import Entry, Study, findings
 from .metrics import RESAMPLES, Ranking, thresholds_for
@@ -74,9 +75,9 @@ def evaluate(
     entries += [_score_entry(name, spec, kept, folds, v[scored]) for name, v in plan.scores.items()]
     method = (
         f"Stratified {count}-fold cross-validation by patient, with {plan.seeds} seed(s). "
-        "Every model trains on four fifths of the other folds, is tuned or stopped on the last "
-        "fifth, and is calibrated on the other folds' predictions. "
-        "Gaps are filled at random. Figures are means "
+        "Every model is averaged over inner splits of the other folds, each with a fifth for "
+        "tuning or stopping, and is calibrated on the other folds' predictions. "
+        "A risk is the expected one, given what was measured. Figures are means "
         f"over seeds, with 95% intervals from {RESAMPLES} resamples of patients; curves are the "
         "first seed's, and explanations its first fold's."
     )
@@ -180,11 +181,8 @@ def _explainer(
 ) -> Explainer:
     fitted = fit(spec, cohort[~own], seed)
     preparation = fitted.preparation
-    calibrator = Calibrator(
-        calibrate(logits, scored, spec.features), preparation.features, spec.outcomes
-    )
     rows = preparation.draw(
         cohort.rows[own & preparation.usable(cohort.rows)], np.random.default_rng(0)
     )
-    risks = partial(run, RiskModel(fitted.network, calibrator).eval())
+    risks = partial(run, risk_model(fitted, calibrate(logits, scored, spec.features), spec))
     return Explainer(risks, preparation.features, preparation.imputer, rows)

@@ -17,19 +17,20 @@ def answerable(predictor: Predictor, cohort: Cohort) -> tuple[Cohort, list[str]]
     refused = list(predictor.encoder.refusals(cohort.rows))
     cohort = cohort[np.delete(np.arange(len(cohort)), refused)]
     cohort.check_enough_events(predictor.spec, "the rows that the model can answer")
-    return cohort, [f"Left out {len(refused)} rows with too much missing."] if refused else []
+    note = f"Left out {len(refused)} rows that have too much missing or break a rule."
+    return cohort, [note] if refused else []
 
 
 def validate(model: Model, cohort: Cohort, notes: list[str]) -> dict[str, Any]:
     predictor = model.predictor
     spec, imputer = predictor.spec, predictor.encoder.imputer
-    rows = imputer.fill(cohort.rows)
     name = f"{model.name}, version {model.version}"
-    entry = Entry(name, predictor.risks(rows)[None], predictor.manifest.thresholds[None])
+    entry = Entry(name, predictor.risks(cohort.rows)[None], predictor.manifest.thresholds[None])
     method = (
         f"{name} ({model.digest[:19]}), unchanged and with its own thresholds, on the rows of a "
         "file. It is external validation only if the model never saw these patients. Gaps are "
-        f"filled as the service fills them. 95% intervals from {RESAMPLES} resamples of patients."
+        f"treated as the service treats them. 95% intervals from {RESAMPLES} resamples of patients."
     )
-    explainer = Explainer(predictor.risks, spec.features, imputer, rows)
+    filled = imputer.draw(cohort.rows, np.random.default_rng(0))
+    explainer = Explainer(predictor.risks, spec.features, imputer, filled)
     return findings(Study("Validation", method, spec, cohort, [entry], explainer, [0], notes))

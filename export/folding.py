@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..models.blocks import Block, FixedGraph, LearnedGraph
 from ..models.networks import Network
-from ..models.tokenizer import Tokenizer, constant
+from ..models.tokenizer import Inputs, Tokenizer, constant
 
 _FUSED_DOMAIN, _ATTENTION_OPSET = "acsrisk", 23
 # Below this width, multiplying by a matrix costs less than scaling a row of a table.
@@ -30,7 +30,7 @@ class _Projection(nn.Module):
         super().__init__()
         self.weight, self.bias = constant(weight), None if bias is None else constant(bias)
 
-    def forward(self, tokens: Tensor, _: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, _: Inputs) -> Tensor:
         return nn.functional.linear(tokens, self.weight, self.bias)
 
 
@@ -46,23 +46,30 @@ class _Lookup(nn.Module):
         numeric = kept[kept >= categorical] - categorical
         self.categorical = _selection(kept[kept < categorical], categorical)
         self.numeric = _selection(numeric, len(tokenizer.numeric))
-        embeddings, directions, origins = (
+        embeddings, directions, gap_shifts, origins = (
             table.detach().double() @ weight.T
-            for table in (tokenizer.embeddings, tokenizer.directions, tokenizer.origins)
+            for table in (
+                tokenizer.embeddings,
+                tokenizer.directions,
+                tokenizer.gap_shifts,
+                tokenizer.origins,
+            )
         )
         offset = 0 if bias is None else bias
         self.embeddings = constant(embeddings + offset)
         self.directions = constant(directions[numeric])
+        self.gap_shifts = constant(gap_shifts[numeric])
         self.origins = constant(origins[numeric] + offset)
 
-    def forward(self, _: Tensor, features: Tensor) -> Tensor:
+    def forward(self, _: Tensor, inputs: Inputs) -> Tensor:
         parts = []
         if self.categorical:
-            slots = self.categorical(self.tokenizer.slots(features))
+            slots = self.categorical(self.tokenizer.slots(inputs.slots))
             parts.append(nn.functional.embedding(slots, self.embeddings))
         if self.numeric:
-            numbers = self.numeric(self.tokenizer.numbers(features))
-            parts.append(numbers.unsqueeze(-1) * self.directions + self.origins)
+            numbers = self.numeric(self.tokenizer.numbers(inputs.numbers)).unsqueeze(-1)
+            gaps = self.numeric(self.tokenizer.gaps(inputs.gaps)).unsqueeze(-1)
+            parts.append(numbers * self.directions + gaps * self.gap_shifts + self.origins)
         return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).reshape(-1, self.width)
 
 
@@ -154,18 +161,18 @@ class _FoldedBlock(nn.Module):
         self.value, self.output = project(value, None), _Projection(output, output_bias)
         self.barrier = _barrier(attention.weigh, kept)
 
-    def forward(self, tokens: Tensor, features: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, inputs: Inputs) -> Tensor:
         block, width, mixed = self.block, int(tokens.shape[1]), tokens
         if not self.alone:
             sides = [
-                side(tokens, features).reshape(-1, self.count, width)
+                side(tokens, inputs).reshape(-1, self.count, width)
                 for side in (self.query, self.key, self.value)
             ]
             barrier = [] if self.barrier is None else [self.barrier]
             mixed = self.attend(*sides, self.heads, *barrier).reshape(-1, width)
-        attended = self.output(mixed, features)
+        attended = self.output(mixed, inputs)
         if self.gate is not None:
-            gate = self.gate(tokens if block.gate_on == "input" else attended, features)
+            gate = self.gate(tokens if block.gate_on == "input" else attended, inputs)
             attended = attended * gate.sigmoid()
         return block.after_attention(tokens, attended)
 
@@ -189,11 +196,11 @@ class _Stream(nn.Module):
             for n, block in enumerate(blocks)
         )
 
-    def forward(self, features: Tensor) -> list[Tensor]:
+    def forward(self, inputs: Inputs) -> list[Tensor]:
         """Each block's output, as [batch, tokens, width]."""
-        tokens, levels = self.tokens(features, features), []
+        tokens, levels = self.tokens(inputs.gaps, inputs), []
         for block in self.blocks:
-            tokens = block(tokens, features)
+            tokens = block(tokens, inputs)
             levels.append(tokens.reshape(-1, self.count, self.width))
         return levels
 
@@ -211,21 +218,21 @@ class FoldedNetwork(nn.Module):
             if len(kept) and network.blocks
         )
 
-    def context(self, features: Tensor) -> Tensor:
+    def context(self, inputs: Inputs) -> Tensor:
         network = self.network
         if not self.streams:
-            return network.context(features)
+            return network.context(inputs)
         assert network.from_tokens is not None
-        streams: list[Sequence[Tensor]] = [stream(features) for stream in self.streams]
+        streams: list[Sequence[Tensor]] = [stream(inputs) for stream in self.streams]
         if not network.pooled:
             return network.from_tokens(streams[0][-1].flatten(1))
         sums = [torch.cat([level.sum(1) for level in levels], 1) for levels in streams]
         return network.from_tokens(sum(sums[1:], sums[0]) / len(network.tokenizer.token_features))
 
-    def forward(self, features: Tensor, context: Tensor | None = None) -> Tensor:
-        if context is None and self.network.from_tokens is not None:
-            context = self.context(features)
-        return self.network(features, context)
+    def forward(self, features: Tensor) -> Tensor:
+        inputs = self.network.reader(features)
+        context = None if self.network.from_tokens is None else self.context(inputs)
+        return self.network.head(inputs, context)
 
 
 def _isolated(network: Network) -> np.ndarray:

@@ -29,13 +29,14 @@ Risks = Callable[[np.ndarray], np.ndarray]
 class _SharedPass(nn.Module):
     """The same risks, with the transformer run only on `distinct`; `group` maps rows to those."""
 
-    def __init__(self, network: FoldedNetwork, calibrator: nn.Module) -> None:
+    def __init__(self, folded: FoldedNetwork, calibrator: nn.Module) -> None:
         super().__init__()
-        self.network, self.calibrator = network, calibrator
+        self.folded, self.calibrator = folded, calibrator
 
     def forward(self, features: Tensor, distinct: Tensor, group: Tensor) -> Tensor:
-        context = self.network.context(distinct).index_select(0, group)
-        return self.calibrator(self.network(features, context), features)
+        read = self.folded.network.reader
+        context = self.folded.context(read(distinct)).index_select(0, group)
+        return self.calibrator(self.folded.network.head(read(features), context), features)
 
 
 def export_weights(
@@ -74,15 +75,24 @@ def extreme_patients(
     )
 
 
+def with_gaps(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Every other row with some of its values hidden: from few of them to nearly all."""
+    hidden = rng.random(rows.shape) < rng.random((len(rows), 1))
+    hidden[::2] = False
+    return np.where(hidden, np.nan, rows)
+
+
 def verify_weights(
     manifest: Manifest, weights: Mapping[str, bytes], trained: Risks, rows: np.ndarray
 ) -> None:
-    """Raises unless every file matches the trained model at every batch size, extremes too."""
+    """Raises unless every file matches the model at every batch size, extremes and gaps too."""
     rng, count = np.random.default_rng(0), max(VERIFIED_BATCH_SIZES)
     extremes = extreme_patients(
         manifest.spec.features, manifest.reference_patients, count // 5, rng
     )
     rows = rng.permutation(np.vstack([rng.choice(rows, count - len(extremes)), extremes]))
+    if manifest.takes_gaps:
+        rows = with_gaps(rows, rng)
     expected = trained(rows)
     for file, content in weights.items():
         engine = Engine(manifest, file, content, "cpu", torch.get_num_threads(), chunked=False)

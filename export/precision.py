@@ -16,7 +16,7 @@ from ..schemas.manifest import (
     PrecisionCheck,
 )
 from ..schemas.settings import Precision
-from .graphs import extreme_patients
+from .graphs import extreme_patients, with_gaps
 from .quantise import MIN_WIDTH, in_half_precision, in_int8, wide_products
 
 _INVENTED_ROWS, _MEASURED_ROWS = 256, 5000
@@ -32,13 +32,16 @@ def reduce_precision(
     model, rng = onnx.load_from_string(weights[source]), np.random.default_rng(0)
     if not wide_products(model):
         raise BundleError(f"It would gain nothing: no transformer layer is {MIN_WIDTH} wide.")
+    imputer = Imputer.of(manifest)
     if precision.type == "int8":
-        invented = Imputer.of(manifest.imputer).synthesise(_INVENTED_ROWS, rng)
+        invented = imputer.synthesise(_INVENTED_ROWS, rng)
         extremes = extreme_patients(manifest.spec.features, invented, _INVENTED_ROWS // 4, rng)
-        content = measured = in_int8(model, np.vstack([invented, extremes]))
+        shown = np.vstack([invented, extremes])
+        content = measured = in_int8(model, with_gaps(shown, rng) if manifest.takes_gaps else shown)
     else:
         content, measured = (in_half_precision(model, precision.type, e) for e in (False, True))
-    rows = Imputer.of(manifest.imputer).fill(rng.permutation(rows)[:_MEASURED_ROWS])
+    rows = rng.permutation(rows)[:_MEASURED_ROWS]
+    rows = with_gaps(rows, rng) if manifest.takes_gaps else imputer.draw(rows, rng)
     full = Engine(manifest, source, weights[source], "cpu", cpu_quota()).risks(rows)
     reduced = Engine(manifest, REDUCED_FILE, measured, "cpu", cpu_quota()).risks(rows)
     change = float(np.abs(reduced - full).max())

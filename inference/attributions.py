@@ -3,29 +3,12 @@
 import numpy as np
 
 from ..patients.encoder import Patient
-from ..schemas.errors import FieldIssue, Refusal, issue, nearest, quote
+from ..schemas.errors import FieldIssue, Refusal, issue
 from ..schemas.features import Feature
 from .changes import Change, Changer, apply_ratio
+from .contributions import contributions
 from .predictor import Json, Predictor
 from .scenarios import describe
-from .shapley.coalitions import Game, Solution
-from .shapley.estimator import solve
-
-
-def contributions(
-    predictor: Predictor, row: np.ndarray, references: np.ndarray, outcome: int
-) -> tuple[Solution, np.ndarray, np.ndarray]:
-    """The solution, and its contributions and standard errors over all the features."""
-
-    def value(rows: np.ndarray) -> np.ndarray:
-        return predictor.risks(rows)[:, outcome]
-
-    # By the manifest, not the engine, so that every device draws the same coalitions.
-    shares_passes = bool(predictor.manifest.shared_pass_features)
-    game = Game(value, row, references, predictor.encoder.is_categorical, shares_passes)
-    solution, (sizes, errors) = solve(game), np.zeros((2, len(row)))
-    sizes[game.players], errors[game.players] = solution.contributions, solution.standard_errors
-    return solution, sizes, errors
 
 
 def attributions(predictor: Predictor, request: Json) -> Json:
@@ -38,27 +21,35 @@ def attributions(predictor: Predictor, request: Json) -> Json:
         answer["scenario"] = describe(predictor, change)
     outcome = _outcome(predictor, request, change)
     kind, references = _references(predictor, request, answer)
-    solution, sizes, errors = contributions(predictor, change.row, references, outcome)
+    found = contributions(predictor, change.row, references, outcome)
+    shown, shown_references = (
+        _for_display(predictor, rows) for rows in (change.row[None], references)
+    )
     lines: list[Json] = [
-        _line(feature.name, "FEATURE", sizes.item(index), errors.item(index))
-        | {"imputed": index in patient.imputed}
-        | feature.typed(change.row[index])
-        | _reference_value(feature, references[:, index])
+        _line(feature.name, "FEATURE", found.sizes.item(index), found.standard_errors.item(index))
+        | {"imputed": patient.lacks(index) and index not in change.comparators}
+        | feature.typed(shown.item(index))
+        | _reference_value(feature, shown_references[:, index])
         for index, feature in enumerate(spec.features)
     ]
-    risk = float(solution.risk)
+    risk = found.risk
     for name, effect in change.effects.items():
         before, risk = risk, apply_ratio(effect.measure, effect.ratio, risk)
         lines.append(_line(name, "PUBLISHED_EFFECT", risk - before, 0.0) | {"imputed": False})
     return {
         "outcome": spec.outcomes[outcome].name,
         "risk": risk,
-        "baseRisk": float(solution.base_risk),
+        "baseRisk": found.base_risk,
         "reference": kind,
-        "exact": solution.exact,
-        "converged": solution.converged,
+        "exact": found.exact,
+        "converged": found.converged,
         "attributions": sorted(lines, key=lambda line: -abs(line["contribution"])),
     } | answer
+
+
+def _for_display(predictor: Predictor, rows: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(rows)
+    return predictor.likeliest.values(rows, gaps) if gaps.any() else rows
 
 
 def _line(name: str, kind: str, contribution: float, error: float) -> Json:
@@ -75,14 +66,11 @@ def _reference_value(feature: Feature, values: np.ndarray) -> Json:
 def _outcome(predictor: Predictor, request: Json, change: Change) -> int:
     if "outcome" not in request:
         return change.outcomes[0]
-    name, names = request["outcome"], [outcome.name for outcome in predictor.spec.outcomes]
-    if name not in names:
-        message = f"This model has no outcome {quote(name)}. The nearest is {nearest(name, names)}."
-        raise Refusal.of("outcome", "UNKNOWN_OUTCOME", message)
-    if names.index(name) not in change.outcomes:
-        message = f"The scenario's source says nothing about {name}."
+    outcome = predictor.outcome_index(request["outcome"])
+    if outcome not in change.outcomes:
+        message = f"The scenario's source says nothing about {request['outcome']}."
         raise Refusal.of("outcome", "NOT_APPLICABLE", message)
-    return names.index(name)
+    return outcome
 
 
 def _references(predictor: Predictor, request: Json, answer: Json) -> tuple[str, np.ndarray]:

@@ -41,6 +41,15 @@ def model_card(manifest: Manifest, reduced: bool) -> dict[str, Any]:
             )
             for outcome, threshold in zip(spec.outcomes, manifest.thresholds.tolist(), strict=True)
         ],
+        "rules": [
+            {
+                "kind": rule.kind,
+                "features": list(rule.features),
+                "description": rule.describe(by_name),
+            }
+            for rule in spec.rules
+        ],
+        "takesGaps": manifest.takes_gaps,
         "interventions": [_intervention(offer, by_name) for offer in spec.interventions],
         "metrics": [dump_record(measured) for measured in manifest.metrics],
         "metricsMethod": manifest.metrics_method,
@@ -80,6 +89,8 @@ def _feature(feature: Feature, distribution: Distribution, importance: float) ->
         required=feature.required,
         modifiable=feature.modifiable,
         better=feature.better if feature.modifiable else None,
+        direction=feature.direction,
+        order=[{"categories": list(map(feature.decode, step))} for step in feature.steps] or None,
         randomised=feature.randomised,
         carryForwardDays=feature.carry_forward_days,
         importance=importance,

@@ -1,6 +1,6 @@
 """What a scenario does to one patient, and how much that can be believed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,8 @@ class Change:
     row: np.ndarray
     # The features that it really changes, by index.
     changed: list[int] = field(default_factory=list)
+    # The randomised features that are set to a published effect's comparator.
+    comparators: list[int] = field(default_factory=list)
     # Published effects by intervention, in the spec's order, so the request's order is immaterial.
     effects: dict[str, PublishedEffect] = field(default_factory=dict)
     outcomes: list[int] = field(default_factory=list)  # Those that it can speak about.
@@ -33,7 +35,7 @@ def apply_ratio(measure: str, ratio: float, risk: float) -> float:
 
 
 class Changer:
-    """Builds changes to a patient whose gaps have been filled, once, beforehand."""
+    """Builds changes to one patient. What was not measured stays so."""
 
     def __init__(
         self, spec: Spec, encoder: Encoder, patient: Patient, units: Mapping[str, Any]
@@ -58,9 +60,10 @@ class Changer:
 
         name = scenario.get("name") or "+".join([*(o.name for o, _ in offers), *to_set, *to_add])
         change = Change(name, self._patient.row.copy())
-        for index, (value, _) in targets.items():
-            change.row[index] = value
-        change.changed = np.flatnonzero(change.row != self._patient.row).tolist()
+        for index, (value, _) in sorted(targets.items()):
+            if value != change.row[index]:
+                change.row[index] = value
+                change.changed.append(index)
         chosen = {offer.name for offer, _ in offers}
         change.effects = {n: o.effect for n, o in self._offers.items() if n in chosen and o.effect}
         change.outcomes = [
@@ -69,10 +72,40 @@ class Changer:
             if all(outcome.name in effect.outcomes for effect in change.effects.values())
         ]
         errors += self._conflicts(offers, change, place)
+        if not errors:
+            errors += self._start_from_comparators(change, targets.keys(), place)
+            errors += self._broken_rules(change, targets)
         if errors:
             raise Refusal(errors)
         self._assess(change, {index: targets[index][1] for index in change.changed}, place)
         return change
+
+    def _start_from_comparators(
+        self, change: Change, targeted: Collection[int], place: str
+    ) -> list[FieldIssue]:
+        """A ratio against one drug must not be applied to the risk under another."""
+        for name, effect in change.effects.items():
+            for index, arm in self._encoder.values(effect.starts_from, {}, place, [], {}).items():
+                is_taken = index in targeted or index in change.comparators
+                if is_taken and change.row[index] != arm:
+                    feature = self._encoder.features[index]
+                    message = f"{name} starts from {feature.name} {feature.decode(arm)}."
+                    return [issue(f"{place}.interventions", "CONTRADICTORY", message)]
+                change.row[index] = arm
+                if not is_taken:
+                    change.comparators.append(index)
+        return []
+
+    def _broken_rules(
+        self, change: Change, targets: dict[int, tuple[float, str]]
+    ) -> list[FieldIssue]:
+        if not (self._encoder.rules and targets):
+            return []
+        return [
+            issue(targets[index][1], "CONTRADICTORY", message)
+            for index, message in self._encoder.rules.breaches(change.row)
+            if index in targets
+        ]
 
     def _named_offers(
         self, names: list[str], place: str, errors: list[FieldIssue]
@@ -94,7 +127,7 @@ class Changer:
         return list(found.values())
 
     def _imputed(self, index: int, where: str) -> list[FieldIssue]:
-        if index not in self._patient.imputed:
+        if not self._patient.lacks(index):
             return []
         name = self._encoder.features[index].name
         return [issue(where, "IMPUTED_FEATURE", f"This needs {name}, which was not measured.")]
@@ -105,13 +138,13 @@ class Changer:
         for name, rule in offer.when.items():
             index = encoder.index[name]
             feature = encoder.features[index]
-            if index in self._patient.imputed:
+            if self._patient.lacks(index):
                 objections += [] if name in offer.changed else self._imputed(index, where)
             elif not rule.holds(feature, row[index]):
                 message = f"{offer.name} applies only when {rule.describe(feature)}."
                 objections.append(issue(where, "NOT_APPLICABLE", message))
         wanted = encoder.values(offer.set, {}, where, [], {})
-        as_it_is = all(row[i] == v and i not in self._patient.imputed for i, v in wanted.items())
+        as_it_is = all(row[i] == v and not self._patient.lacks(i) for i, v in wanted.items())
         if wanted and as_it_is and not offer.add and not objections:
             message = f"{offer.name} would change nothing for this patient."
             objections.append(issue(where, "NOT_APPLICABLE", message))
@@ -133,6 +166,8 @@ class Changer:
             for index, value in known:
                 where = blame or f"{place}.{kind}.{self._encoder.features[index].name}"
                 errors += self._imputed(index, where)
+                if kind == "add" and self._patient.lacks(index):
+                    continue
                 try:
                     if index in targets:
                         name = self._encoder.features[index].name

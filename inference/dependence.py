@@ -12,7 +12,7 @@ _DEFAULT_POINTS = {1: 50, 2: 25}
 
 def dependence(predictor: Predictor, request: Json) -> Json:
     patient, encoder = predictor.patient(request), predictor.encoder
-    axes = _axes(predictor, request)
+    axes = _axes(predictor, request, patient.row)
     shape = [len(values) for values in axes.values()]
     # The last row is the patient as they are.
     rows = np.tile(patient.row, (math.prod(shape) + 1, 1))
@@ -28,6 +28,10 @@ def dependence(predictor: Predictor, request: Json) -> Json:
         if unfamiliar[:, index].any():
             first = rows.item(int(unfamiliar[:, index].argmax()), index)
             answer["warnings"].append(encoder.warning(index, first, f"axes[{position}].values"))
+    if breaking := encoder.rules.breaking(rows):
+        _, rule = encoder.rules.breaches(rows[breaking[0]])[0]
+        message = f"{len(breaking)} of these points could be no real patient. {rule}"
+        answer["warnings"].append(issue("axes", "CONTRADICTORY", message))
     curves = zip(predictor.spec.outcomes, risks[:-1].T.tolist(), strict=True)
     return answer | {
         "evidence": "ASSOCIATION",
@@ -36,9 +40,9 @@ def dependence(predictor: Predictor, request: Json) -> Json:
     }
 
 
-def _axes(predictor: Predictor, request: Json) -> dict[int, list[float]]:
+def _axes(predictor: Predictor, request: Json, row: np.ndarray) -> dict[int, list[float]]:
     """Feature index -> its encoded values."""
-    encoder, errors, axes = predictor.encoder, [], {}
+    encoder, errors, axes, unstated = predictor.encoder, [], {}, []
     factors = encoder.factors(request.get("units", {}), "units", errors, {})
     for position, axis in enumerate(request["axes"]):
         place, index = f"axes[{position}]", encoder.index.get(axis["feature"])
@@ -51,10 +55,24 @@ def _axes(predictor: Predictor, request: Json) -> dict[int, list[float]]:
             axes[index] = _stated(predictor, index, values, factors.get(index, 1), place, errors)
         else:
             axes[index] = _default(predictor, index, _DEFAULT_POINTS[len(request["axes"])])
+            unstated.append(index)
     if errors:
         raise Refusal(errors)
+    for index in unstated:
+        others = row.copy()
+        others[list(axes)] = np.nan
+        axes[index] = _possible(predictor, others, index, axes[index]) or axes[index]
     predictor.limits.enforce("max_grid_points", math.prod(map(len, axes.values())), "axes")
     return axes
+
+
+def _possible(
+    predictor: Predictor, row: np.ndarray, index: int, values: list[float]
+) -> list[float]:
+    """Those of a feature's values that break no rule together with the rest of this row."""
+    rows = np.tile(row, (len(values), 1))
+    rows[:, index] = values
+    return np.delete(values, predictor.encoder.rules.breaking(rows)).tolist()
 
 
 def _stated(

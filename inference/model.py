@@ -17,12 +17,15 @@ from .predictor import Json, Predictor
 from .runtime.devices import Runtime
 from .runtime.selection import open_engine
 from .scenarios import scenarios
+from .uncertainty import uncertainty
 
+_SECONDS_A_DRAW = 2e-5
 _OPERATIONS: dict[str, tuple[Schema, Callable[[Predictor, Json], Json]]] = {
     "predictions/batch": (requests.BATCH, Predictor.predict_batch),
     "scenarios": (requests.SCENARIOS, scenarios),
     "attributions": (requests.ATTRIBUTIONS, attributions),
     "dependence": (requests.DEPENDENCE, dependence),
+    "uncertainty": (requests.UNCERTAINTY, uncertainty),
 }
 
 
@@ -38,8 +41,14 @@ class Model:
     ) -> None:
         self.name, self.version, self.digest = name, version, bundle.digest
         engine = open_engine(bundle.manifest, bundle.weights, runtime)
-        self.device, self.engine, self.row_seconds = engine.device, engine.name, engine.row_seconds
+        self.device, self.engine = engine.device, engine.name
         self.predictor = Predictor(bundle.manifest, engine, limits)
+
+    @property
+    def patient_seconds(self) -> float:
+        """Roughly what a prediction takes, for scheduling."""
+        passes = self.predictor.recent_passes
+        return passes * self.predictor.engine.row_seconds + (passes - 1) * _SECONDS_A_DRAW
 
     def _identity(self) -> Json:
         return {"model": {"name": self.name, "version": self.version, "digest": self.digest}}
@@ -87,3 +96,6 @@ class Model:
 
     def dependence(self, features: Mapping[str, Any], **members: Any) -> Json:
         return self.answer("dependence", {"features": features, **members})
+
+    def uncertainty(self, features: Mapping[str, Any], **members: Any) -> Json:
+        return self.answer("uncertainty", {"features": features, **members})

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..patients.encoder import Encoder, Patient
+from ..patients.likeliest import Likeliest
 from ..patients.rows import checked_rows
-from ..schemas.errors import Refusal
+from ..schemas.errors import Refusal, nearest, quote
 from ..schemas.manifest import Manifest
 from ..schemas.requests import BATCH_PATIENT, Limits, request_or_refusal
+from .averaging import averaged, draw_counts
 from .runtime.engine import Engine
 
 Json = dict[str, Any]
@@ -31,6 +33,10 @@ class Predictor:
     def __init__(self, manifest: Manifest, engine: Engine, limits: Limits) -> None:
         self.manifest, self.spec, self.engine, self.limits = manifest, manifest.spec, engine, limits
         self.encoder = Encoder(manifest)
+        self.likeliest = Likeliest(self.encoder.imputer)
+        # How many passes recent patients took each, for scheduling alone.
+        self.recent_passes = 1.0
+        self._gap_lines: list[dict[float, Json]] = [{} for _ in self.spec.features]
         self.observer = Observer()
         self.thresholds: list[float] = manifest.thresholds.tolist()
 
@@ -46,26 +52,68 @@ class Predictor:
         self.observer.stage("encoding", perf_counter() - start)
         return patients
 
+    def outcome_index(self, name: str) -> int:
+        names = [outcome.name for outcome in self.spec.outcomes]
+        if name not in names:
+            hint = f"The nearest is {nearest(name, names)}."
+            message = f"This model has no outcome {quote(name)}. {hint}"
+            raise Refusal.of("outcome", "UNKNOWN_OUTCOME", message)
+        return names.index(name)
+
     def risks(self, rows: np.ndarray) -> np.ndarray:
+        """[rows, outcomes]: the expected risks, given what is not NaN."""
         start = perf_counter()
-        risks = self.engine.risks(rows)
+        if self.manifest.takes_gaps or not np.isnan(rows).any():
+            risks = self.engine.risks(rows)
+        else:
+            counts = draw_counts(rows, self.manifest.importances)
+            risks = averaged(self.engine.risks, self.encoder.imputer, rows, counts)
         self.observer.stage("inference", perf_counter() - start)
         return risks
 
+    def _observed_risks(self, rows: np.ndarray, imputed: np.ndarray, requests: int) -> np.ndarray:
+        """For real patients, as opposed to the rows of a scenario or a curve."""
+        risks = self.risks(rows)
+        self.observer.predicted(rows, imputed, risks, requests)
+        if not self.manifest.takes_gaps and len(rows):
+            passes = draw_counts(rows, self.manifest.importances).mean() if imputed.any() else 1
+            self.recent_passes += (passes - self.recent_passes) / 4
+        return risks
+
     def caveats(self, patients: Sequence[Patient]) -> list[Json]:
-        """For each patient, what was filled in and what training did not cover."""
-        warnings = self.encoder.warnings(np.array([patient.row for patient in patients]))
+        """For each patient, what was not measured and what training did not cover."""
+        rows = np.array([patient.row for patient in patients])
+        gaps, warnings = np.isnan(rows), self.encoder.warnings(rows)
+        imputed: list[list[Json]] = [[] for _ in patients]
+        if np.count_nonzero(gaps):
+            self._list_gaps(rows, gaps, imputed)
+            completeness = self.encoder.completeness
+            for row in completeness.thin(gaps).nonzero()[0].tolist():
+                warnings[row].append(completeness.warning(len(imputed[row])))
+        for patient, own in zip(patients, imputed, strict=True):
+            if patient.carried:
+                self._list_carried(patient, own)
         return [
-            {"imputed": self._imputed(patient) if patient.imputed else [], "warnings": own}
-            for patient, own in zip(patients, warnings, strict=True)
+            {"imputed": own_imputed, "warnings": own_warnings}
+            for own_imputed, own_warnings in zip(imputed, warnings, strict=True)
         ]
 
-    def _imputed(self, patient: Patient) -> list[Json]:
-        features = self.spec.features
-        return [
-            {"feature": features[i].name, "source": source} | features[i].typed(patient.row[i])
-            for i, source in sorted(patient.imputed.items())
-        ]
+    def _list_gaps(self, rows: np.ndarray, gaps: np.ndarray, imputed: list[list[Json]]) -> None:
+        positions, indices = gaps.nonzero()
+        values, lines = self.likeliest.values(rows, gaps)[gaps].tolist(), self._gap_lines
+        for row, index, value in zip(positions.tolist(), indices.tolist(), values, strict=True):
+            # A likeliest value is a category or a quantile, so few lines are ever built.
+            if value not in lines[index]:
+                lines[index][value] = self._imputed_line(index, value, "MODEL")
+            imputed[row].append(lines[index][value].copy())
+
+    def _list_carried(self, patient: Patient, imputed: list[Json]) -> None:
+        imputed += [self._imputed_line(i, patient.row.item(i), "HISTORY") for i in patient.carried]
+        imputed.sort(key=lambda line: self.encoder.index[line["feature"]])
+
+    def _imputed_line(self, index: int, value: float, source: str) -> Json:
+        feature = self.spec.features[index]
+        return {"feature": feature.name, "source": source} | feature.typed(value)
 
     def predictions(self, patients: Sequence[Patient], risks: np.ndarray) -> list[Json]:
         names, thresholds = [outcome.name for outcome in self.spec.outcomes], self.thresholds
@@ -88,21 +136,18 @@ class Predictor:
         patients, predictions = [entry for entry in entries if isinstance(entry, Patient)], iter([])
         if patients:
             rows = np.array([patient.row for patient in patients])
-            imputed = np.zeros(rows.shape, bool)
+            imputed = np.isnan(rows)
             for position, patient in enumerate(patients):
-                if patient.imputed:
-                    imputed[position, list(patient.imputed)] = True
-            risks = self.risks(rows)
-            self.observer.predicted(rows, imputed, risks, 1 if one_request else len(rows))
+                if patient.carried:
+                    imputed[position, list(patient.carried)] = True
+            risks = self._observed_risks(rows, imputed, 1 if one_request else len(rows))
             predictions = iter(self.predictions(patients, risks))
         return [next(predictions) if isinstance(entry, Patient) else entry for entry in entries]
 
     def predict_rows(self, rows: np.ndarray, requests: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Risks and filled rows, for encoded rows with NaN for gaps. One bad row refuses all."""
-        filled = self.encoder.imputer.fill(checked_rows(self.encoder, rows))
-        risks = self.risks(filled)
-        self.observer.predicted(filled, np.isnan(rows), risks, requests)
-        return risks, filled
+        """Risks and checked rows, for encoded rows with NaN for gaps. One bad row refuses all."""
+        rows = checked_rows(self.encoder, rows)
+        return self._observed_risks(rows, np.isnan(rows), requests), rows
 
     def predict_batch(self, request: Json) -> Json:
         errors, units = [], request.get("units", {})

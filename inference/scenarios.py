@@ -39,7 +39,7 @@ def scenarios(predictor: Predictor, request: Json) -> Json:
     risks = predictor.risks(np.array([patient.row, *(change.row for change in changes)]))
     return predictor.predictions([patient], risks[:1])[0] | {
         "scenarios": [
-            _scenario(predictor, patient, change, risks[0], after if change.changed else risks[0])
+            _scenario(predictor, patient, change, risks[0], after)
             for change, after in zip(changes, risks[1:], strict=True)
         ],
         "notApplicable": skipped,
@@ -48,6 +48,10 @@ def scenarios(predictor: Predictor, request: Json) -> Json:
 
 def describe(predictor: Predictor, change: Change) -> Json:
     features = predictor.spec.features
+
+    def values(indices: list[int]) -> list[Json]:
+        return [{"feature": features[i].name} | features[i].typed(change.row[i]) for i in indices]
+
     sources = [effect.source for effect in change.effects.values()]
     if any(features[index].randomised for index in change.changed):
         sources.insert(0, f"Randomised in the training cohort. {predictor.spec.data_credit}")
@@ -55,10 +59,8 @@ def describe(predictor: Predictor, change: Change) -> Json:
         "name": change.name,
         "evidence": change.evidence,
         "sources": sources,
-        "changes": [
-            {"feature": features[index].name} | features[index].typed(change.row[index])
-            for index in change.changed
-        ],
+        "changes": values(change.changed),
+        "startsFrom": values(change.comparators),
         "warnings": change.warnings,
     }
 
@@ -66,6 +68,8 @@ def describe(predictor: Predictor, change: Change) -> Json:
 def _scenario(
     predictor: Predictor, patient: Patient, change: Change, before: np.ndarray, after: np.ndarray
 ) -> Json:
+    if np.array_equal(change.row, patient.row, equal_nan=True):
+        after = before  # To the last digit.
     outcomes = []
     for index in change.outcomes:
         baseline, risk = before.item(index), after.item(index)
@@ -78,7 +82,7 @@ def _scenario(
             "riskDifference": risk - baseline,
             "riskRatio": risk / baseline,
         }
-        if bounds := _causal_bounds(predictor, patient, change, index, baseline):
+        if bounds := _causal_bounds(predictor, patient, change, index, baseline, after.item(index)):
             # The order between outcomes can move a risk past its own arm's interval.
             lower, upper = min(bounds[0], risk) - baseline, max(bounds[1], risk) - baseline
             outcome["riskDifferenceInterval"] = {"lower": lower, "upper": upper}
@@ -89,18 +93,42 @@ def _scenario(
 
 
 def _causal_bounds(
-    predictor: Predictor, patient: Patient, change: Change, outcome: int, baseline: float
+    predictor: Predictor,
+    patient: Patient,
+    change: Change,
+    outcome: int,
+    baseline: float,
+    changed_risk: float,
 ) -> list[float] | None:
-    """The risk at each end of the effect's interval, if the change is one causal effect."""
+    """The risk at each end of the effect's interval, if the change is one causal effect.
+
+    `changed_risk` is that of the change's row, before any published effect.
+    """
     if change.evidence == "ASSOCIATION" or len(change.effects) + len(change.changed) != 1:
         return None
-    for effect in change.effects.values():
-        return [apply_ratio(effect.measure, ratio, baseline) for ratio in effect.interval]
-    (index,) = change.changed
+    arms = [
+        _arm_change(predictor, patient, change, i, outcome)
+        for i in change.changed + change.comparators
+    ]
+    margin = _Z_95 * math.sqrt(sum(variance for _, variance in arms))
+    if not change.effects:
+        log_odds = arms[0][0]
+        return [
+            apply_ratio("odds-ratio", math.exp(log_odds + m), baseline) for m in (-margin, margin)
+        ]
+    # The step to the comparator is uncertain too, and comes from another trial.
+    (effect,) = change.effects.values()
+    lower, upper = (math.hypot(math.log(end / effect.ratio), margin) for end in effect.interval)
+    ratios = effect.ratio * math.exp(-lower), effect.ratio * math.exp(upper)
+    return [apply_ratio(effect.measure, ratio, changed_risk) for ratio in ratios]
+
+
+def _arm_change(
+    predictor: Predictor, patient: Patient, change: Change, index: int, outcome: int
+) -> tuple[float, float]:
+    """The log odds ratio of the change's arm to the patient's, and its variance."""
     feature = predictor.spec.features[index]
-    arms = predictor.manifest.arm_effects[feature.name]
-    contrast = np.zeros(len(feature.categories))
-    contrast[int(change.row[index])], contrast[int(patient.row[index])] = 1, -1
-    log_odds = contrast @ arms.log_odds[outcome]
-    margin = _Z_95 * math.sqrt(contrast @ arms.covariance[outcome] @ contrast)
-    return [apply_ratio("odds-ratio", math.exp(log_odds + m), baseline) for m in (-margin, margin)]
+    effects, arms = predictor.manifest.arm_effects[feature.name], np.eye(len(feature.categories))
+    own = effects.shares if math.isnan(patient.row[index]) else arms[int(patient.row[index])]
+    contrast = arms[int(change.row[index])] - own
+    return contrast @ effects.log_odds[outcome], contrast @ effects.covariance[outcome] @ contrast

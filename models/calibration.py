@@ -21,6 +21,15 @@ _SLOPE_PRECISION, _TERM_PRECISION = 4.0, 0.01
 _MIN_SLOPE = 0.05
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def logit(risks: np.ndarray) -> np.ndarray:
+    bounded = risks.clip(1e-7, 1 - 1e-7)
+    return np.log(bounded / (1 - bounded))
+
+
 def logistic_regression(
     design: np.ndarray,
     labels: np.ndarray,
@@ -32,7 +41,7 @@ def logistic_regression(
     prior = np.eye(design.shape[1]) * precision
     coefficients, information = np.zeros(design.shape[1]), prior
     for _ in range(100):
-        risk = 0.5 + 0.5 * np.tanh((design @ coefficients + offset) / 2)
+        risk = sigmoid(design @ coefficients + offset)
         scores = weights * (labels - risk)
         information = (design.T * (weights * risk * (1 - risk))) @ design + prior
         step = np.linalg.solve(information, design.T @ scores - prior @ coefficients)
@@ -64,7 +73,8 @@ def calibrate(
     outcomes, arms, known = logits.shape[1], {}, np.zeros_like(logits)
     for feature, values in zip(features, cohort.rows.T, strict=False):
         if known_arms and feature.randomised:
-            known += known_arms[feature.name].log_odds.T[values.astype(int)]
+            table = _arm_table(known_arms[feature.name])
+            known += table[np.fmin(values, len(table) - 1).astype(int)]
         elif feature.randomised:
             arms[feature.name] = _arm_flags(feature, values)
     terms = np.column_stack([np.ones(len(cohort)), *arms.values()])
@@ -78,15 +88,22 @@ def calibrate(
         strict=True,
     )
     coefficients = np.array(coefficients)
-    covariances = np.array(covariances) * _design_effects(cohort)[:, None, None]
+    covariances = np.array(covariances) * design_effects(cohort)[:, None, None]
     effects, start = dict(known_arms or {}), 1
     for name, flags in arms.items():
         own = slice(start, start := start + flags.shape[1])
         effects[name] = ArmEffects(
             np.pad(coefficients[:, own], ((0, 0), (1, 0))),
             np.pad(covariances[:, own, own], ((0, 0), (1, 0), (1, 0))),
+            np.append(1 - flags.mean(axis=0).sum(), flags.mean(axis=0)).round(4),
         )
     return Calibration(slopes, coefficients[:, 0], effects)
+
+
+def _arm_table(effects: ArmEffects) -> np.ndarray:
+    """[arms + 1, outcomes]: each arm's term, and last that of the trial's arms together."""
+    together = np.log(np.average(np.exp(effects.log_odds), axis=1, weights=effects.shares))
+    return np.vstack([effects.log_odds.T, together])
 
 
 def _arm_flags(feature: Feature, arms: np.ndarray) -> np.ndarray:
@@ -97,11 +114,11 @@ def _arm_flags(feature: Feature, arms: np.ndarray) -> np.ndarray:
     return flags[:, 1:]
 
 
-def _design_effects(cohort: Cohort) -> np.ndarray:
-    """How much weights and repeated visits overstate the information about an arm, at most."""
+def design_effects(cohort: Cohort) -> np.ndarray:
+    """How much weights and repeated visits overstate the information in the labels, at most."""
     _, patients = np.unique(cohort.patients, return_inverse=True)
     totals = np.array([np.bincount(patients, weights) for weights in cohort.weights.T])
-    return (totals**2).sum(axis=1) / totals.sum(axis=1)
+    return (totals**2).sum(axis=1) / totals.sum(axis=1).clip(1e-9)
 
 
 def _slope(
@@ -134,10 +151,11 @@ class Calibrator(nn.Module):
             constant(calibration.intercepts),
         )
         randomised = [index for index, feature in enumerate(features) if feature.randomised]
-        tables = [calibration.arm_effects[features[index].name].log_odds.T for index in randomised]
+        tables = [_arm_table(calibration.arm_effects[features[index].name]) for index in randomised]
         self.has_arms = bool(randomised)
         self.arm_columns = constant(randomised, torch.long)
         self.arm_offsets = constant(np.cumsum([0, *map(len, tables)])[:-1], torch.long)
+        self.unknown_arms = constant([len(table) - 1 for table in tables])
         self.arm_terms = constant(np.concatenate([*tables, np.zeros((1, len(outcomes)))]))
         self.implies = constant(implications(outcomes))
         self.is_ordered = int(self.implies.sum()) > len(outcomes)
@@ -146,8 +164,9 @@ class Calibrator(nn.Module):
         )
 
     def arm_logits(self, features: Tensor) -> Tensor:
-        arms = features.index_select(1, self.arm_columns).long() + self.arm_offsets
-        return self.arm_terms[arms].sum(1)
+        arms = features.index_select(1, self.arm_columns)
+        arms = torch.where(arms.isnan(), self.unknown_arms, arms)
+        return self.arm_terms[arms.long() + self.arm_offsets].sum(1)
 
     def forward(self, logits: Tensor, features: Tensor) -> Tensor:
         logits = logits * self.slopes + self.intercepts

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
-from ..patients.imputer import Design, Imputer
+from ..patients.design import Design
+from ..patients.imputer import Imputer, by_luck, gaps_by_feature
 from ..schemas.features import Feature
-from ..schemas.imputation import Distribution
+from ..schemas.imputation import Distribution, Equations
+from ..schemas.spec import Spec
 
 QUANTILE_RANKS = (np.arange(41) + 0.5) / 41
 CLIP_RANK = 0.001
@@ -48,20 +49,23 @@ def describe(feature: Feature, values: np.ndarray) -> Distribution:
 
 
 def fit_imputer(
-    features: Sequence[Feature],
-    rows: np.ndarray,
-    method: Literal["mice", "median"],
-    rng: np.random.Generator,
+    features: Sequence[Feature], rows: np.ndarray, spec: Spec, rng: np.random.Generator
 ) -> Imputer:
-    """The equations are fitted for either method, because they also invent the check patients."""
+    """The equations are fitted for either method: they also serve draws and invent patients."""
     distributions = tuple(describe(f, values) for f, values in zip(features, rows.T, strict=True))
     layout = Design(distributions)
-    design, missing = layout.of(rows), np.isnan(rows)
-    gaps = {int(f): np.flatnonzero(missing[:, f]) for f in np.flatnonzero(missing.any(axis=0))}
-    imputer = Imputer(method, distributions, *_regressions(design, missing, layout))
-    for _ in range(_ROUNDS if gaps else 0):
-        imputer.sweep(design, gaps, rng)
-        imputer = Imputer(method, distributions, *_regressions(design, missing, layout))
+    design, gaps = layout.of(rows), gaps_by_feature(rows)
+
+    def fitted() -> Imputer:
+        regressions = _regressions(design, np.isnan(rows), layout)
+        equations = Equations(spec.training.imputation, distributions, *regressions)
+        return Imputer(equations, features, spec.rules)
+
+    imputer = fitted()
+    if gaps:
+        for sweep in range(1, _ROUNDS + 1):
+            imputer.sweep(design, gaps, by_luck(rng), sweep)
+            imputer = fitted()
     return imputer
 
 

@@ -11,8 +11,9 @@ from ..schemas.features import Feature
 from ..schemas.imputation import Distribution
 from ..schemas.settings import Architecture, NetworkSettings
 from .blocks import Block, FeedForward, FixedGraph, LearnedGraph
+from .main_effects import MainEffects
 from .preparation import correlations
-from .tokenizer import Tokenizer
+from .tokenizer import Inputs, Reader, Tokenizer, free_positions, selection
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,6 @@ class _Layout:
     graph_guided: bool = False
 
 
-_OWN_SHARE = 0.3
 _LAYOUTS: dict[Architecture, _Layout] = {
     "gated-tabtransformer": _Layout(False, "gated"),
     "tabtransformer": _Layout(False, "plain"),
@@ -34,7 +34,10 @@ _LAYOUTS: dict[Architecture, _Layout] = {
 
 
 class Network(nn.Module):
-    """Rows in clinical units to one logit for each outcome.
+    """Rows in clinical units, with NaN for not measured, to one logit for each outcome.
+
+    A transformer cannot be held to a direction, so it reads only the features that have none. The
+    others have main effects alone, whose size its output can change but whose sign it cannot.
 
     `rows` are filled training rows, from which it takes its scaling and correlation graph.
     """
@@ -50,23 +53,26 @@ class Network(nn.Module):
         super().__init__()
         layout = _LAYOUTS[settings.architecture]
         self.pooled = layout.graph_guided
-        self.tokenizer = tokenizer = Tokenizer(
-            features, distributions, rows, settings.width, settings.scaling, layout.numeric_tokens
-        )
-        tokens, numbers = len(tokenizer.token_features), len(tokenizer.numeric)
+        self.reader = reader = Reader(features, distributions, rows, settings.scaling)
+        self.tokenizer = Tokenizer(reader, features, settings.width, layout.numeric_tokens)
+        tokens = len(self.tokenizer.token_features)
         self.blocks = nn.ModuleList(
             Block(settings, layout.feed_forward, self._graph(settings, rows))
             for _ in range(settings.blocks if tokens else 0)
             if layout.feed_forward
         )
-        # The head's first layer, in two parts so that the tokens' part can be computed once.
+        # The head's first layer, in parts so that the tokens' part can be computed once.
         summary = settings.width * (settings.blocks if self.pooled else tokens)
         self.from_tokens = nn.Linear(summary, settings.head_width) if tokens else None
-        joins_head = numbers and not layout.numeric_tokens
-        self.from_numbers = nn.Linear(numbers, settings.head_width) if joins_head else None
+        numbers = [] if layout.numeric_tokens else free_positions(reader.numeric, features)
+        self.head_numbers = selection(numbers, len(reader.numeric))
+        self.from_numbers = nn.Linear(len(numbers), settings.head_width) if numbers else None
+        self.from_gaps = nn.Parameter(torch.zeros(len(reader.columns), settings.head_width))
         self.dropout = nn.Dropout(settings.head_dropout)
         self.output = nn.Linear(settings.head_width, outcomes)
-        self.skip = LinearSkip(tokenizer, outcomes) if settings.linear_skip else None
+        self.main_effects = None
+        if settings.linear_skip or any(feature.direction for feature in features):
+            self.main_effects = MainEffects(reader, features, rows, outcomes, settings)
 
     def _graph(self, settings: NetworkSettings, rows: np.ndarray) -> FixedGraph | None:
         nodes = self.tokenizer.token_features
@@ -78,8 +84,10 @@ class Network(nn.Module):
 
     @property
     def shared_pass_features(self) -> list[int]:
-        """The features that the transformer sees, when there are numeric ones it does not."""
-        return self.tokenizer.token_features if self.from_numbers and self.blocks else []
+        """The features that the transformer sees, when they are categories and not all there is."""
+        tokens = self.tokenizer.token_features
+        sees_all = len(tokens) == len(self.reader.columns)
+        return [] if sees_all or self.tokenizer.numeric or not self.blocks else tokens
 
     def edge_shares(self) -> np.ndarray:
         """[tokens, tokens]: the share of heads and layers with each edge. Empty with no graph."""
@@ -88,10 +96,10 @@ class Network(nn.Module):
             return np.empty(0)
         return (torch.stack(barriers) == 0).flatten(0, -3).double().mean(0).numpy()
 
-    def context(self, features: Tensor) -> Tensor:
+    def context(self, inputs: Inputs) -> Tensor:
         """The transformer's contribution to the head: [batch, head width]."""
         assert self.from_tokens is not None
-        tokens, levels = self.tokenizer(features), []
+        tokens, levels = self.tokenizer(inputs), []
         for block in self.blocks:
             tokens = block(tokens)
             levels.append(tokens)
@@ -99,37 +107,22 @@ class Network(nn.Module):
             return self.from_tokens(torch.cat([level.mean(1) for level in levels], 1))
         return self.from_tokens(tokens.flatten(1))
 
-    def forward(self, features: Tensor, context: Tensor | None = None) -> Tensor:
-        if context is None and self.from_tokens is not None:
-            context = self.context(features)
-        hidden = context
+    def head(self, inputs: Inputs, context: Tensor | None) -> Tensor:
+        hidden = inputs.gaps @ self.from_gaps
+        if context is not None:
+            hidden = hidden + context
         if self.from_numbers is not None:
-            direct = self.from_numbers(self.tokenizer.numbers(features))
-            hidden = direct if context is None else context + direct
-        assert hidden is not None
+            hidden = hidden + self.from_numbers(self.head_numbers(inputs.numbers))
         # Smooth, unlike ReLU, whose kinks would show in dependence curves and attributions.
-        logits = self.output(self.dropout(nn.functional.silu(hidden)))
-        return logits if self.skip is None else logits + self.skip(self.tokenizer, features)
+        hidden = self.dropout(nn.functional.silu(hidden))
+        logits = self.output(hidden)
+        return logits if self.main_effects is None else logits + self.main_effects(inputs, hidden)
 
+    def forward(self, features: Tensor) -> Tensor:
+        inputs = self.reader(features)
+        return self.head(inputs, None if self.from_tokens is None else self.context(inputs))
 
-class LinearSkip(nn.Module):
-    """Main effects beside the network: a term for each category, a parabola for each number.
-
-    Outcomes share most of each term, or a rare outcome's own terms would fit noise.
-    """
-
-    def __init__(self, tokenizer: Tokenizer, outcomes: int) -> None:
-        super().__init__()
-        self.categories = nn.Parameter(torch.zeros(tokenizer.slot_count, 1 + outcomes))
-        self.linear = nn.Parameter(torch.zeros(len(tokenizer.numeric), 1 + outcomes))
-        self.quadratic = nn.Parameter(torch.zeros(len(tokenizer.numeric), 1 + outcomes))
-
-    def forward(self, tokenizer: Tokenizer, features: Tensor) -> Tensor:
-        terms = []
-        if tokenizer.categorical:
-            terms.append(nn.functional.embedding(tokenizer.slots(features), self.categories).sum(1))
-        if tokenizer.numeric:
-            numbers = tokenizer.numbers(features)
-            terms.append(numbers @ self.linear + (numbers * numbers - 1) / 4 @ self.quadratic)
-        total = sum(terms[1:], terms[0])
-        return total[:, :1] + total[:, 1:] * _OWN_SHARE
+    def keep_directions(self) -> None:
+        """To be called after each change of the parameters."""
+        if self.main_effects is not None:
+            self.main_effects.keep_directions()

@@ -67,7 +67,7 @@ def _fitted(
     spec: Spec, kept: list[int], rows: np.ndarray, rng: np.random.Generator, notes: list[str]
 ) -> Preparation:
     features = tuple(spec.features[index] for index in kept)
-    imputer = fit_imputer(features, rows, spec.training.imputation, rng)
+    imputer = fit_imputer(features, rows, spec, rng)
     observed = [np.sort(values[~np.isnan(values)]) for values in rows.T]
     return Preparation(kept, features, imputer, observed, spec.training.max_missing, notes)
 

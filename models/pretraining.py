@@ -1,28 +1,28 @@
 """Autoencoder pre-training of the category embeddings (gated TabTransformer, equations 1 to 3)."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from .tokenizer import Tokenizer
+from .tokenizer import Inputs, Tokenizer
 
 _BATCH_SIZE = 64
 _MAX_ROWS = 4096
 
 
-def pretrain_embeddings(tokenizer: Tokenizer, rows: Tensor, epochs: int) -> list[float]:
+def pretrain_embeddings(tokenizer: Tokenizer, inputs: Inputs, epochs: int) -> list[float]:
     """Makes the embeddings the encoder of a row's one-hot categories. Returns each epoch's loss."""
     if not tokenizer.categorical or not epochs:
         return []
-    slots = tokenizer.slots(rows)
+    slots = tokenizer.slots(inputs.slots)
     embeddings = tokenizer.embeddings
     bias = nn.Parameter(torch.zeros_like(embeddings[0]))
-    decoder = nn.Linear(len(bias), tokenizer.slot_count, device=rows.device)
+    decoder = nn.Linear(len(bias), len(embeddings), device=slots.device)
     optimiser = torch.optim.Adam([embeddings, bias, *decoder.parameters()], lr=1e-2)
     losses = []
     for _ in range(epochs):
         batch_losses = []
-        for batch in torch.randperm(len(rows))[:_MAX_ROWS].split(_BATCH_SIZE):
-            one_hot = rows.new_zeros(len(batch), tokenizer.slot_count).scatter_(1, slots[batch], 1)
+        for batch in torch.randperm(len(slots))[:_MAX_ROWS].split(_BATCH_SIZE):
+            one_hot = bias.new_zeros(len(batch), len(embeddings)).scatter_(1, slots[batch], 1)
             restored = decoder((one_hot @ embeddings + bias).tanh()).sigmoid()
             loss = (restored - one_hot).square().sum(1).mean()
             optimiser.zero_grad()

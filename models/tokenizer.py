@@ -1,12 +1,13 @@
 """From a row in clinical units to scaled numbers, category slots and tokens."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..patients.imputer import normal_scores
+from ..patients.design import normal_scores
 from ..schemas.features import Feature
 from ..schemas.imputation import Distribution
 from .imputation import CLIP_RANK, QUANTILE_RANKS
@@ -57,60 +58,113 @@ def _curve(distribution: Distribution, scaling: str) -> tuple[np.ndarray, np.nda
     return knots, normal_scores(np.bincount(tied, ranks) / np.bincount(tied))
 
 
-class Tokenizer(nn.Module):
-    """Randomised features get no token: they enter the risk as log-odds terms instead."""
+class Inputs(NamedTuple):
+    """A batch of rows, as every part of a network reads it."""
+
+    gaps: Tensor  # [batch, features]: 1 where not measured.
+    numbers: Tensor  # [batch, numeric features]: clipped and scaled, and 0 where not measured.
+    slots: Tensor  # [batch, categorical features]: rows of a table with all their categories.
+
+
+class Reader(nn.Module):
+    """Reads rows in clinical units, with NaN for not measured.
+
+    Randomised features are left out: they enter the risk as log-odds terms instead.
+    """
 
     def __init__(
         self,
         features: Sequence[Feature],
         distributions: Sequence[Distribution],
         rows: np.ndarray,
-        width: int,
         scaling: str,
-        numeric_tokens: bool,
     ) -> None:
         super().__init__()
         self.numeric = [i for i, f in enumerate(features) if not f.is_categorical]
         self.categorical = [i for i, f in enumerate(features) if f.categories and not f.randomised]
-        self.token_features = self.categorical + (self.numeric if numeric_tokens else [])
-        self.numeric_columns = constant(self.numeric, torch.long)
-        self.categorical_columns = constant(self.categorical, torch.long)
+        self.columns = constant(self.categorical + self.numeric, torch.long)
         self.scaler = Scaler(
             [distributions[i] for i in self.numeric], rows[:, self.numeric], scaling
         )
 
-        sizes = [len(features[index].categories) for index in self.categorical]
-        offsets = np.cumsum([0, *sizes])
-        self.slot_count = int(offsets[-1])
-        self.offsets = constant(offsets[:-1], torch.long)
+        # Each feature has a slot for each category, and a last one for not measured.
+        sizes = np.array([len(features[index].categories) for index in self.categorical], int)
+        self.first_slots = np.cumsum([0, *(sizes + 1)])[:-1]
+        self.slot_count = int((sizes + 1).sum())
+        self.offsets = constant(self.first_slots, torch.long)
+        self.gap_values = constant([*sizes, *np.zeros(len(self.numeric))])
         # A category that training never saw would keep its random embedding; it gets the mode's.
-        slots = np.repeat(
-            offsets[:-1] + [distributions[i].typical for i in self.categorical], sizes
-        )
-        seen = np.unique(rows[:, self.categorical] + offsets[:-1]).astype(int)
-        slots[seen] = seen
+        # One with a direction has no embedding, and keeps its place in the order.
+        slots = np.arange(self.slot_count)
+        for index, first in zip(self.categorical, self.first_slots, strict=True):
+            unseen = np.setdiff1d(np.arange(len(features[index].categories)), rows[:, index])
+            if not features[index].direction:
+                slots[first + unseen] = first + distributions[index].typical
         self.trained_slots = constant(slots, torch.long)
 
-        bound = width**-0.5
-        token_count = len(self.numeric) if numeric_tokens else 0
-        self.embeddings = nn.Parameter(torch.empty(self.slot_count, width).uniform_(-bound, bound))
-        self.directions = nn.Parameter(torch.empty(token_count, width).uniform_(-bound, bound))
-        self.origins = nn.Parameter(torch.empty(token_count, width).uniform_(-bound, bound))
+    def forward(self, features: Tensor) -> Inputs:
+        values, count = features.index_select(1, self.columns), len(self.categorical)
+        missing = values.isnan()
+        gaps, values = missing.float(), torch.where(missing, self.gap_values, values)
+        numbers = slots = values
+        if self.numeric:
+            numbers = self.scaler(values[:, count:]) * (1 - gaps[:, count:])
+        if self.categorical:
+            slots = self.trained_slots[values[:, :count].long() + self.offsets]
+        return Inputs(gaps, numbers, slots)
 
-    def numbers(self, features: Tensor) -> Tensor:
-        """[batch, numeric features], clipped and scaled."""
-        return self.scaler(features.index_select(1, self.numeric_columns))
 
-    def slots(self, features: Tensor) -> Tensor:
-        """[batch, categorical features]: each category's row in the embedding table."""
-        categories = features.index_select(1, self.categorical_columns).long()
-        return self.trained_slots[categories + self.offsets]
+def selection(columns: Sequence[int] | np.ndarray, among: int) -> nn.Module:
+    """What takes these columns, in ascending order, from a table with `among` of them."""
+    return nn.Identity() if len(columns) == among else _Columns(columns)
 
-    def forward(self, features: Tensor) -> Tensor:
+
+class _Columns(nn.Module):
+    def __init__(self, columns: Sequence[int] | np.ndarray) -> None:
+        super().__init__()
+        self.columns = constant(columns, torch.long)
+
+    def forward(self, table: Tensor) -> Tensor:
+        return table.index_select(1, self.columns)
+
+
+class Tokenizer(nn.Module):
+    """A token for each category, and maybe number, of the features that have no direction."""
+
+    def __init__(
+        self, reader: Reader, features: Sequence[Feature], width: int, numeric_tokens: bool
+    ) -> None:
+        super().__init__()
+        # Positions among the reader's categories and among its numbers.
+        self.categorical = free_positions(reader.categorical, features)
+        self.numeric = free_positions(reader.numeric, features) if numeric_tokens else []
+        self.token_features = [reader.categorical[position] for position in self.categorical]
+        self.token_features += [reader.numeric[position] for position in self.numeric]
+        self.slots = selection(self.categorical, len(reader.categorical))
+        self.numbers = selection(self.numeric, len(reader.numeric))
+        gap_columns = [len(reader.categorical) + position for position in self.numeric]
+        self.gaps = selection(gap_columns, len(reader.columns))
+
+        def table(rows: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(rows, width).uniform_(-(width**-0.5), width**-0.5))
+
+        self.embeddings = table(reader.slot_count)
+        self.directions = table(len(self.numeric))
+        self.origins = table(len(self.numeric))
+        self.gap_shifts = nn.Parameter(torch.zeros(len(self.numeric), width))
+
+    def forward(self, inputs: Inputs) -> Tensor:
         """[batch, tokens, width], in the order of `token_features`."""
         tokens = []
         if self.categorical:
-            tokens.append(nn.functional.embedding(self.slots(features), self.embeddings))
-        if len(self.token_features) > len(self.categorical):
-            tokens.append(self.numbers(features).unsqueeze(-1) * self.directions + self.origins)
+            tokens.append(nn.functional.embedding(self.slots(inputs.slots), self.embeddings))
+        if self.numeric:
+            numbers = self.numbers(inputs.numbers).unsqueeze(-1)
+            gaps = self.gaps(inputs.gaps).unsqueeze(-1)
+            tokens.append(numbers * self.directions + gaps * self.gap_shifts + self.origins)
         return torch.cat(tokens, 1)
+
+
+def free_positions(indices: Sequence[int], features: Sequence[Feature]) -> list[int]:
+    """The positions in `indices` of the features that have no direction."""
+    return [position for position, index in enumerate(indices) if not features[index].direction]

@@ -1,4 +1,4 @@
-"""Fitting one network."""
+"""Training one network on a cohort's labels."""
 
 import copy
 import math
@@ -19,14 +19,18 @@ from .pretraining import pretrain_embeddings
 from .splits import assign_folds
 
 _VALIDATION_FOLDS = 5
+_ROWS_FOR_ALL_TEACHERS = 80_000
 _PREDICTION_ROWS = 256
 _AVERAGED_EPOCHS = 2
 _REDRAW_FADES_FROM_ROWS = 4000
 # Narrower networks gain little from threads, and on a busy machine run twenty times slower.
 _THREADS_FROM_WIDTH = 64
+_DIVERGED = "Training diverged. Lower training.learning_rate in the spec."
 
 
 class Split(NamedTuple):
+    """A cohort's usable rows, with a fifth of its patients set aside for tuning or stopping."""
+
     preparation: Preparation
     training: Cohort
     validation: Cohort
@@ -36,11 +40,12 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
-    preparation: Preparation
+class Teacher:
+    """A network for complete rows."""
+
     network: Network
     epochs: int  # How many the kept weights were trained for.
-    losses: list[tuple[float, float]]  # Training and validation, each epoch, when stopping early.
+    losses: list[tuple[float, float]]  # Training and validation, each epoch.
 
 
 def training_device() -> torch.device:
@@ -59,43 +64,40 @@ def split_cohort(
     spec: Spec,
     cohort: Cohort,
     seed: int,
-    validate: bool = True,
     refill: Callable[[Preparation, np.ndarray], Preparation] | None = None,
-) -> Split:
-    """Prepares `cohort`, and holds a fifth of its patients out. `refill` swaps the imputer."""
+) -> list[Split]:
+    """Prepares `cohort`, and sets another fifth aside for each teacher. `refill` swaps imputers."""
     rng = np.random.default_rng(seed)
     preparation = prepare(spec, cohort.rows, rng)
     cohort = cohort[preparation.usable(cohort.rows)]
-    held_out = (assign_folds(cohort, _VALIDATION_FOLDS, rng) == 0) & validate
-    training, validation = cohort[~held_out], cohort[held_out]
-    preparation = refill(preparation, training.rows) if refill else preparation
-    filled = (preparation.draw(part.rows, rng) for part in (training, validation))
-    return Split(preparation, training, validation, *filled)
+    if refill:
+        preparation = refill(preparation, cohort.rows)
+    fifths, rows = assign_folds(cohort, _VALIDATION_FOLDS, rng), preparation.draw(cohort.rows, rng)
+    affordable = min(_VALIDATION_FOLDS, math.ceil(_ROWS_FOR_ALL_TEACHERS / len(cohort)))
+    set_aside = [fifths == fifth for fifth in range(spec.training.teachers or affordable)]
+    return [
+        Split(preparation, cohort[~own], cohort[own], rows[~own], rows[own]) for own in set_aside
+    ]
 
 
-def fit(spec: Spec, cohort: Cohort, seed: int, epochs: int | None = None) -> Fit:
-    """Trains on all of `cohort` for `epochs`, or else stops early on a fifth of its patients."""
-    return fit_split(spec, split_cohort(spec, cohort, seed, validate=not epochs), seed, epochs)
+def on_device(array: np.ndarray) -> Tensor:
+    return torch.as_tensor(array, dtype=torch.float32, device=training_device())
 
 
-def fit_split(spec: Spec, split: Split, seed: int, epochs: int | None = None) -> Fit:
-    settings, device = spec.training, training_device()
-    preparation, training, validation, rows, validation_rows = split
+def check_finite(network: Network) -> None:
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise AcsriskError(_DIVERGED)
+
+
+def train_teacher(spec: Spec, split: Split, seed: int) -> Teacher:
+    """Trains on the labels until the validation loss stops falling."""
+    settings, preparation, training = spec.training, split.preparation, split.training
     rng = np.random.default_rng([seed, 1])
     torch.manual_seed(seed)
     if spec.network.width < _THREADS_FROM_WIDTH:
         torch.set_num_threads(1)
-
-    def on_device(array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=device)
-
-    distributions = preparation.imputer.distributions
-    network = Network(preparation.features, distributions, rows, len(spec.outcomes), spec.network)
     loss = _Loss(training, weighted=settings.loss == "weighted")
-    network.output.bias.data = torch.tensor(loss.log_odds, dtype=torch.float32)
-    network.output.weight.data *= 0.1
-    network.to(device)
-    pretrain_embeddings(network.tokenizer, on_device(rows), settings.pretrain_epochs)
+    network = _new_network(spec, split, loss.log_odds)
 
     batch_size = settings.batch_size or int(np.clip(len(training) // 32, 32, 512))
     steps = math.ceil(len(training) / batch_size)
@@ -105,10 +107,10 @@ def fit_split(spec: Spec, split: Split, seed: int, epochs: int | None = None) ->
     averaged = copy.deepcopy(network)
     pull = min(1, 1 / (_AVERAGED_EPOCHS * steps)) if settings.weight_averaging else 1
     labels, weights = on_device(training.labels), on_device(training.weights)
-    losses: list[tuple[float, float]] = []
     redraw = settings.redraw * min(1, _REDRAW_FADES_FROM_ROWS / len(training))
-    best_loss, best = math.inf, Fit(preparation, averaged, 0, losses)
-    for epoch in range(1, (epochs or settings.epochs) + 1):
+    losses: list[tuple[float, float]] = []
+    best, best_loss = None, math.inf
+    for epoch in range(1, settings.epochs + 1):
         # Hiding values that were measured, and drawing them like gaps, curbs overfitting.
         hidden = rng.random(training.rows.shape) < redraw
         inputs = on_device(preparation.draw(np.where(hidden, np.nan, training.rows), rng))
@@ -119,24 +121,32 @@ def fit_split(spec: Spec, split: Split, seed: int, epochs: int | None = None) ->
             batch_loss.backward()
             total = total + batch_loss.detach()
             optimiser.step()
+            network.keep_directions()
             _average(averaged, network, max(pull, 1 / ((epoch - 1) * steps + step)))
-        averaged.eval()
-        if epochs:
-            best = Fit(preparation, averaged, epoch, losses)
-            continue
-        scored = (run(averaged, validation_rows), validation.labels, validation.weights)
-        losses.append((float(total) / steps, loss(*map(on_device, scored)).item()))
-        if losses[-1][1] < best_loss:
-            best_loss, best = (
-                losses[-1][1],
-                Fit(preparation, copy.deepcopy(averaged), epoch, losses),
-            )
-        elif epoch - best.epochs >= settings.patience:
+        logits = run(averaged.eval(), split.validation_rows)
+        scored = (logits, split.validation.labels, split.validation.weights)
+        validation_loss = loss(*map(on_device, scored)).item()
+        losses.append((float(total) / steps, validation_loss))
+        if validation_loss < best_loss:
+            best, best_loss = Teacher(copy.deepcopy(averaged), epoch, losses), validation_loss
+        elif epoch - (best.epochs if best else 0) >= settings.patience:
             break
-    if not best.epochs or not all(p.isfinite().all() for p in best.network.parameters()):
-        raise AcsriskError("Training diverged. Lower training.learning_rate in the spec.")
-    best.network.cpu()
+    if best is None:
+        raise AcsriskError(_DIVERGED)
+    check_finite(best.network)
     return best
+
+
+def _new_network(spec: Spec, split: Split, log_odds: np.ndarray) -> Network:
+    """One that starts near the cohort's event rates."""
+    features, distributions = split.preparation.features, split.preparation.imputer.distributions
+    network = Network(features, distributions, split.rows, len(spec.outcomes), spec.network)
+    network.output.bias.data = torch.tensor(log_odds, dtype=torch.float32)
+    network.output.weight.data *= 0.1
+    network.to(training_device())
+    inputs = network.reader(on_device(split.rows))
+    pretrain_embeddings(network.tokenizer, inputs, spec.training.pretrain_epochs)
+    return network
 
 
 @torch.no_grad()

@@ -1,8 +1,8 @@
 """Checking a request's patient and turning it into the row that the graph takes."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,21 @@ from ..schemas.errors import (
 from ..schemas.features import Feature
 from ..schemas.manifest import Manifest
 from ..schemas.values import code_key
+from .completeness import Completeness
 from .imputer import Imputer
 
-MAX_MISSING_FEATURES = 1 / 2
-MAX_MISSING_IMPORTANCE = 1 / 3
 _MAX_NAME_SEARCHES = 200
 _NO_SHORTCUT = (-1, (), 0.0, 0.0, False, None)
 
 
 @dataclass
 class Patient:
-    row: np.ndarray
-    # Feature index -> HISTORY or MODEL.
-    imputed: dict[int, str] = field(default_factory=dict)
+    row: np.ndarray  # NaN where not measured.
+    carried: Collection[int] = ()  # The features whose value is from an earlier visit.
+
+    def lacks(self, index: int) -> bool:
+        """Whether this feature was not measured at this visit."""
+        return index in self.carried or math.isnan(self.row.item(index))
 
 
 def _shortcut(feature: Feature) -> tuple[tuple[type, ...], Any, Any, bool, dict[Any, int] | None]:
@@ -48,15 +50,18 @@ class Encoder:
 
     def __init__(self, manifest: Manifest) -> None:
         self.features = manifest.spec.features
-        self.imputer = Imputer.of(manifest.imputer)
+        self.imputer = Imputer.of(manifest)
+        self.rules = self.imputer.rules
+        self.completeness = Completeness(self.features, manifest.importances)
         self.index = {feature.name: index for index, feature in enumerate(self.features)}
-        self._importances, self._clips = manifest.importances, manifest.clips
+        self._clips = manifest.clips
         distributions = self.imputer.distributions
         self._low = np.array([-math.inf if d.low is None else d.low for d in distributions])
         self._high = np.array([math.inf if d.high is None else d.high for d in distributions])
         self.training_range = self._low, self._high
-        most = max(1, *(len(feature.categories) for feature in self.features))
-        self._rare = np.zeros((len(distributions), most), bool)
+        # One place past every category stands for not measured.
+        self._no_category = max(len(feature.categories) for feature in self.features)
+        self._rare = np.zeros((len(distributions), self._no_category + 1), bool)
         for rare, distribution in zip(self._rare, distributions, strict=True):
             if distribution.shares is not None:
                 rare[: len(distribution.shares)] = distribution.shares == 0
@@ -65,13 +70,14 @@ class Encoder:
         self._nothing_measured = dict.fromkeys(range(len(self.features)), math.nan)
 
     def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
-        """Each request's filled patient, from its `features`, `units` and `history`."""
+        """Each request's patient, from its `features`, `units` and `history`."""
         suggestions: dict[str, str] = {}
         results = [r if isinstance(r, Refusal) else self._read(r, suggestions) for r in requests]
-        if gapped := [r for r in results if isinstance(r, Patient) and r.imputed]:
-            filled = self.imputer.fill(np.array([patient.row for patient in gapped]))
-            for patient, row in zip(gapped, filled, strict=True):
-                patient.row = row
+        rows = {at: result.row for at, result in enumerate(results) if isinstance(result, Patient)}
+        if rows:
+            positions = list(rows)
+            for row, errors in self.refusals(np.array(list(rows.values()))).items():
+                results[positions[row]] = Refusal(errors)
         return results
 
     def _read(self, request: Mapping[str, Any], suggestions: dict[str, str]) -> Patient | Refusal:
@@ -82,14 +88,26 @@ class Encoder:
         carried = self._carried(history, factors, values, errors, suggestions) if history else {}
         if errors:
             return Refusal(errors)
-        values |= carried
-        row = np.fromiter((self._nothing_measured | values).values(), float, len(self.features))
-        if len(values) == len(row) and not carried:
-            return Patient(row, {})
-        absent = np.flatnonzero(np.isnan(row)).tolist()
-        if absent and (errors := self.shortfall(absent)):
-            return Refusal(errors)
-        return Patient(row, dict.fromkeys(carried, "HISTORY") | dict.fromkeys(absent, "MODEL"))
+        return (
+            Patient(self._row(values | carried), carried) if carried else Patient(self._row(values))
+        )
+
+    def _row(self, values: dict[int, float]) -> np.ndarray:
+        return np.fromiter((self._nothing_measured | values).values(), float, len(self.features))
+
+    def refusals(self, rows: np.ndarray) -> dict[int, list[FieldIssue]]:
+        """Row -> why it gets no risk: too little was measured, or its values break a rule."""
+        gaps = np.isnan(rows)
+        found = self.completeness.refusals(gaps) if np.count_nonzero(gaps) else {}
+        for row in self.rules.breaking(rows):
+            found[row] = self.contradictions(rows[row], "features") + found.get(row, [])
+        return found
+
+    def contradictions(self, row: np.ndarray, place: str) -> list[FieldIssue]:
+        return [
+            issue(f"{place}.{self.features[index].name}", "CONTRADICTORY", message)
+            for index, message in self.rules.breaches(row)
+        ]
 
     def unknown(self, name: object, place: str, suggestions: dict[str, str]) -> FieldIssue:
         name = shorten(str(name))
@@ -177,6 +195,8 @@ class Encoder:
             stated = self.factors(visit.get("units", {}), f"{place}.units", errors, suggestions)
             place += ".features"
             values = self.values(visit["features"], factors | stated, place, errors, suggestions)
+            if self.rules:
+                errors += self.contradictions(self._row(values), place)
             for index, value in values.items():
                 feature = self.features[index]
                 if index in measured or not feature.carries_over(days):
@@ -185,52 +205,15 @@ class Encoder:
                 if latest_days == days and latest_value != value:
                     message = "Another visit with the same daysBefore gives another value."
                     errors.append(issue(f"{place}.{feature.name}", "AMBIGUOUS_HISTORY", message))
-        return {index: value for index, (_, value) in latest.items()}
-
-    def shortfall(self, absent: Sequence[int]) -> list[FieldIssue]:
-        """Why a patient without these features gets no risk: it would be falsely low."""
-        errors = [
-            issue(f"features.{self.features[index].name}", "REQUIRED", "This feature is required.")
-            for index in absent
-            if self.features[index].required
-        ]
-        importance = float(self._importances[absent].sum())
-        allowed = MAX_MISSING_FEATURES * len(self.features)
-        if len(absent) <= allowed and importance <= MAX_MISSING_IMPORTANCE:
-            return errors
-        ranked = sorted(
-            absent, key=lambda i: (not self.features[i].required, -self._importances[i])
-        )
-        left = importance - np.cumsum(self._importances[ranked])
-        wanted = max(
-            int((left > MAX_MISSING_IMPORTANCE).sum()) + 1, math.ceil(len(absent) - allowed)
-        )
-        message = (
-            f"{len(absent)} of {len(self.features)} features are missing, holding {importance:.0%} "
-            "of the model's importance; the limits are half the features and a third of the "
-            f"importance. Send {', '.join(self.features[i].name for i in ranked[:wanted])}."
-        )
-        return [*errors, issue("features", "TOO_MUCH_MISSING", message)]
-
-    def refusals(self, rows: np.ndarray) -> dict[int, str]:
-        """Row -> its `shortfall` in words, for the unfilled rows that have one."""
-        missing = np.isnan(rows)
-        suspect = missing[:, [feature.required for feature in self.features]].any(axis=1)
-        suspect |= missing.mean(axis=1) > MAX_MISSING_FEATURES
-        suspect |= missing @ self._importances > MAX_MISSING_IMPORTANCE - 1e-9
-        found = {
-            row: self.shortfall(np.flatnonzero(missing[row]).tolist())
-            for row in np.flatnonzero(suspect).tolist()
-        }
-        return {
-            row: " ".join(f"{e['field'].removeprefix('features.')}: {e['message']}" for e in errors)
-            for row, errors in found.items()
-            if errors
-        }
+        carried = {index: value for index, (_, value) in latest.items()}
+        # The patient has changed since, so an earlier value that breaks a rule no longer stands.
+        for index, _ in self.rules.breaches(self._row({**measured, **carried})):
+            carried.pop(index, None)
+        return carried
 
     def unfamiliar(self, rows: np.ndarray) -> np.ndarray:
         """Boolean [rows, features]: valid values that training saw rarely or never."""
-        categories = np.where(self.is_categorical, rows, 0).astype(np.intp)
+        categories = np.fmin(rows * self.is_categorical, self._no_category).astype(np.intp)
         rare = self._rare[np.arange(rows.shape[1]), categories]
         return rare | (rows < self._low) | (rows > self._high)
 

@@ -1,155 +1,183 @@
-"""Filling what was not measured, by chained linear equations or by median and mode."""
+"""Values for what was not measured, drawn at random from chained linear equations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
-from ..schemas.imputation import Distribution, Equations
+from ..schemas.features import Feature
+from ..schemas.imputation import Equations
+from ..schemas.manifest import Manifest
+from ..schemas.rules import Rule
+from .design import Design, normal_ranks, normal_scores
+from .rules import Rules
 
-_SWEEPS = 3
+_SWEEPS = 5
 _SYNTHESIS_SWEEPS = 20
-_RANKS = np.linspace(0.0005, 0.9995, 1000)
-_SCORES = np.array([NormalDist().inv_cdf(rank) for rank in _RANKS.tolist()])
+# Penalised equations, and quantiles without tails, make numbers vary less than real patients' do.
+# Risk is convex, so it would come out too low.
+_WIDENING = 1.07
+
+# (sweep, feature, the positions of the rows that lack it) -> a uniform number for each of those.
+Chance = Callable[[int, int, np.ndarray], np.ndarray]
 
 
-def normal_scores(ranks: np.ndarray) -> np.ndarray:
-    return np.interp(ranks, _RANKS, _SCORES)
+def by_luck(rng: np.random.Generator) -> Chance:
+    return lambda _sweep, _feature, rows: rng.random(len(rows))
 
 
-class Design:
-    """Rows as the equations see them: normal scores for numbers, centred flags for categories."""
+def gaps_by_feature(rows: np.ndarray) -> dict[int, np.ndarray]:
+    """Feature index -> the positions of the rows that lack it, where any do."""
+    missing = np.isnan(rows)
+    return {f: np.flatnonzero(missing[:, f]) for f in np.flatnonzero(missing.any(axis=0)).tolist()}
 
-    def __init__(self, distributions: Sequence[Distribution]) -> None:
-        widths = [d.design_width for d in distributions]
-        ends = np.cumsum(widths)
-        self.width = int(ends[-1])
-        self.columns = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
-        self._feature_of_column = np.repeat(np.arange(len(widths)), widths)
-        curves = [
-            curve
-            for d in distributions
-            for curve in (self._flag_curves(d) if d.quantiles is None else [_scores(d.quantiles)])
-        ] or [(np.zeros(1), np.zeros(1))]
-        # Each column is a piecewise-linear function of its feature. Laid end to end on one axis,
-        # a single interpolation serves them all.
-        self._low = np.array([knots[0] for knots, _ in curves])
-        self._span = np.array([max(knots[-1] - knots[0], 1e-12) for knots, _ in curves])
-        self._start = 2.0 * np.arange(len(curves))
-        self._knots = np.concatenate(
-            [(x - self._low[i]) / self._span[i] + self._start[i] for i, (x, _) in enumerate(curves)]
+
+class Imputer:
+    """Every row that it completes obeys the rules, if the measured values leave a way to."""
+
+    def __init__(
+        self, equations: Equations, features: Sequence[Feature], rules: Sequence[Rule]
+    ) -> None:
+        self.equations, self.distributions = equations, equations.distributions
+        self.features = features
+        self.rules = Rules(features, rules)
+        self.design = Design(self.distributions)
+        # A randomised arm is independent of everything else, whatever the fit made of it.
+        is_arm = np.array([feature.randomised for feature in features])
+        is_free = ~is_arm[self.design.feature_of_column]
+        width = self.design.width
+        self.coefficients = equations.coefficients.reshape(width, width) * np.outer(
+            is_free, is_free
         )
-        self._values = np.concatenate([values for _, values in curves])
-        self._end = np.array([float(len(knots) > 1) for knots, _ in curves])
+        self.spreads = equations.spreads * _WIDENING
+        self._stratified: dict[int, np.ndarray] = {}
 
-    @staticmethod
-    def _flag_curves(distribution: Distribution) -> list[tuple[np.ndarray, np.ndarray]]:
-        assert distribution.shares is not None
-        return [
-            (category + np.array([-1.0, 0, 1]), np.array([0, 1, 0]) - distribution.shares[category])
-            for category in distribution.contrasts
-        ]
-
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, width], with 0, the mean, wherever a value is missing."""
-        along = (rows[:, self._feature_of_column] - self._low) / self._span
-        placed = along.clip(0, self._end) + self._start
-        return np.where(np.isnan(along), 0, np.interp(placed, self._knots, self._values))
-
-
-def _scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    knots, inverse, counts = np.unique(quantiles, return_inverse=True, return_counts=True)
-    scores = normal_scores((np.cumsum(counts) - counts / 2) / len(quantiles))
-    return knots, (scores - scores[inverse].mean()) / max(scores[inverse].std(), 1e-9)
-
-
-@dataclass(frozen=True)
-class Imputer(Equations):
     @classmethod
-    def of(cls, stored: Equations) -> "Imputer":
-        return cls(stored.method, stored.distributions, stored.coefficients, stored.spreads)
-
-    @cached_property
-    def design(self) -> Design:
-        return Design(self.distributions)
+    def of(cls, manifest: Manifest) -> "Imputer":
+        return cls(manifest.imputer, manifest.spec.features, manifest.spec.rules)
 
     @cached_property
     def typical(self) -> np.ndarray:
-        return np.array([distribution.typical for distribution in self.distributions])
-
-    def fill(self, rows: np.ndarray) -> np.ndarray:
-        """Each NaN replaced by its likeliest value. A row's result depends on that row alone."""
-        if self.method == "median":
-            return np.where(np.isnan(rows), self.typical, rows)
-        return self._complete(rows, _SWEEPS, None, None)
+        """The medians and commonest categories, as far as the rules allow them together."""
+        rows = np.array([[distribution.typical for distribution in self.distributions]])
+        return self.mended(rows, np.ones(rows.shape, bool))[0]
 
     def draw(
-        self, rows: np.ndarray, rng: np.random.Generator, observed: Sequence[np.ndarray]
+        self, rows: np.ndarray, rng: np.random.Generator, observed: Sequence[np.ndarray] = ()
     ) -> np.ndarray:
         """Each NaN replaced by a random plausible value, so that a gap cannot be told afterwards.
 
-        `observed` holds each feature's training values, sorted.
+        `observed` holds each feature's training values, sorted. Without it, the quantiles serve.
         """
-        if self.method == "mice":
-            return self._complete(rows, _SWEEPS, rng, observed)
-        filled = rows.copy()
-        for column, values in zip(filled.T, observed, strict=True):
-            gaps = np.isnan(column)
-            column[gaps] = rng.choice(values, gaps.sum())
-        return filled
+        # Sweep 0 draws from each feature's own distribution, and that is all `median` asks for.
+        sweeps = _SWEEPS if self.equations.method == "mice" else 1
+        return self._complete(rows, sweeps, by_luck(rng), observed)
 
     def synthesise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Invented patients with roughly the cohort's margins and correlations."""
         unknown = np.full((count, len(self.distributions)), np.nan)
-        return self._complete(unknown, _SYNTHESIS_SWEEPS, rng, None)
+        return self._complete(unknown, _SYNTHESIS_SWEEPS, by_luck(rng))
+
+    def completions(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """[rows, count, features]: stratified draws, which depend on nothing but the row itself."""
+        if count not in self._stratified:
+            self._stratified[count] = _latin_hypercube(len(self.features), count)
+        table = self._stratified[count]
+
+        def chance(sweep: int, feature: int, positions: np.ndarray) -> np.ndarray:
+            return table[sweep, feature, positions % count]
+
+        filled = self._complete(rows.repeat(count, axis=0), _SWEEPS, chance)
+        return filled.reshape(len(rows), count, -1)
 
     def _complete(
         self,
         rows: np.ndarray,
         sweeps: int,
-        rng: np.random.Generator | None,
-        observed: Sequence[np.ndarray] | None,
+        chance: Chance,
+        observed: Sequence[np.ndarray] = (),
     ) -> np.ndarray:
-        filled = rows.copy()
-        incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))
-        if not len(incomplete):
-            return filled
-        missing = np.isnan(rows[incomplete])
-        design = self.design.of(rows[incomplete])
-        gaps = {int(f): np.flatnonzero(missing[:, f]) for f in np.flatnonzero(missing.any(axis=0))}
-        for _ in range(sweeps):
-            self.sweep(design, gaps, rng)
-        for feature, where in gaps.items():
-            estimate = design[where, self.design.columns[feature]]
+        gaps = gaps_by_feature(rows)
+        if not gaps:
+            return rows.copy()
+        design, filled = self.design.of(rows), rows.copy()
+        for sweep in range(sweeps):
+            self.sweep(design, gaps, chance, sweep)
+        for feature, positions in gaps.items():
+            drawn = design[positions, self.design.columns[feature]]
             values = observed[feature] if observed else self.distributions[feature].quantiles
-            filled[incomplete[where], feature] = self._real_value(feature, estimate, values)
-        return filled
+            filled[positions, feature] = self._real_values(feature, drawn, values)
+        return self.mended(filled, np.isnan(rows))
 
     def sweep(
-        self, design: np.ndarray, gaps: dict[int, np.ndarray], rng: np.random.Generator | None
+        self, design: np.ndarray, gaps: dict[int, np.ndarray], chance: Chance, sweep: int
     ) -> None:
-        """One round of the chained equations, in place: expectations, or with `rng` draws."""
-        for feature, where in gaps.items():
-            columns = self.design.columns[feature]
-            estimate = design[where] @ self.coefficients[columns].T
-            distribution = self.distributions[feature]
-            if rng and distribution.shares is None:
-                estimate += rng.normal(0, self.spreads[columns], estimate.shape)
-            elif rng and distribution.shares is not None:
-                shares = distribution.shares[distribution.contrasts]
-                reached = (estimate + shares).clip(0).cumsum(axis=1) > rng.random((len(where), 1))
-                estimate = (reached.cumsum(axis=1) == 1) - shares
-            design[where, columns] = estimate
+        """Draws each gap anew, in place, given the rest of its row.
 
-    def _real_value(
-        self, feature: int, estimate: np.ndarray, values: np.ndarray | None
+        Sweep 0 ignores the rest. Started from their means, two closely related gaps would hold
+        each other there.
+        """
+        for feature, positions in gaps.items():
+            columns, distribution = self.design.columns[feature], self.distributions[feature]
+            uniform = chance(sweep, feature, positions)[:, None]
+            mean, spread = 0.0, 1.0
+            if sweep:
+                mean = (design @ self.coefficients[columns].T)[positions]
+                spread = self.spreads[columns]
+            if distribution.shares is None:
+                design[positions, columns] = mean + spread * normal_scores(uniform)
+                continue
+            shares = distribution.shares[distribution.contrasts]
+            reached = np.maximum(mean + shares, 0).cumsum(axis=-1) > uniform
+            design[positions, columns] = (reached.cumsum(axis=1) == 1) - shares
+
+    def _real_values(
+        self, feature: int, drawn: np.ndarray, values: np.ndarray | None
     ) -> np.ndarray:
         distribution = self.distributions[feature]
         if distribution.shares is not None:
-            chances = estimate + distribution.shares[distribution.contrasts]
-            chances = np.column_stack([1 - chances.sum(axis=1), chances])
-            return np.append(distribution.typical, distribution.contrasts)[chances.argmax(axis=1)]
+            flags = (drawn + distribution.shares[distribution.contrasts]).round()
+            return distribution.typical + flags @ (distribution.contrasts - distribution.typical)
         assert values is not None
-        return values[(np.interp(estimate[:, 0], _SCORES, _RANKS) * len(values)).astype(int)]
+        return values[(normal_ranks(drawn[:, 0]) * len(values)).astype(int)]
+
+    def mended(self, filled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """`filled`, in place, with other values in those of its `gaps` that break a rule."""
+        breaking = np.array(self.rules.breaking(filled), np.intp)
+        if not len(breaking):
+            return filled
+        # A form lists the broader question first, so the later answer gives way first.
+        for feature in np.unique(self.rules.pairs)[::-1].tolist():
+            own_rules = (self.rules.pairs == feature).any(axis=1)
+            at_fault = self.rules.broken(filled[breaking])[:, own_rules].any(axis=1)
+            positions = breaking[at_fault & gaps[breaking, feature]]
+            if not len(positions):
+                continue
+            candidates = self._alternatives(feature, filled[positions, feature])
+            trials = filled[positions].repeat(candidates.shape[1], axis=0)
+            trials[:, feature] = candidates.ravel()
+            faults = self.rules.broken(trials)[:, own_rules].sum(axis=1).reshape(candidates.shape)
+            filled[positions, feature] = candidates[range(len(positions)), faults.argmin(axis=1)]
+        return filled
+
+    def _alternatives(self, feature: int, values: np.ndarray) -> np.ndarray:
+        """[values, alternatives], the best first: the commonest category, or the nearest number."""
+        distribution, declared = self.distributions[feature], self.features[feature]
+        if distribution.shares is not None:
+            return np.tile(np.argsort(-distribution.shares, kind="stable"), (len(values), 1))
+        assert distribution.quantiles is not None
+        ends = [distribution.low, distribution.high, declared.minimum, declared.maximum]
+        numbers = np.append(distribution.quantiles, np.array(ends, float))
+        return numbers[np.abs(numbers - values[:, None]).argsort(axis=1, kind="stable")]
+
+
+def _latin_hypercube(features: int, count: int) -> np.ndarray:
+    """[sweeps, features, count]: evenly spaced uniform numbers, in an order of its own for each."""
+    # NumPy keeps this generator's numbers the same in every release, and so answers stay the same.
+    noise = np.random.RandomState(0).standard_normal((_SWEEPS, features, count))
+    # Every patient gets the same table, so chance correlations in it would bias them all alike.
+    # The last two sweeps decide the values, and are made as nearly orthogonal as can be.
+    last = noise[-2:].reshape(-1, count)
+    left, _, right = np.linalg.svd(last - last.mean(axis=1, keepdims=True), full_matrices=False)
+    noise[-2:] = (left[:, : count - 1] @ right[: count - 1]).reshape(2, features, count)
+    return (noise.argsort(axis=-1).argsort(axis=-1) + 0.5) / count

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..schemas.errors import MAX_FIELD_ERRORS, BadValue, Refusal, issue
+from ..schemas.errors import MAX_FIELD_ERRORS, BadValue, FieldIssue, Refusal, issue
 from ..schemas.features import Feature, invalid_numbers
 from .encoder import Encoder
 
@@ -28,10 +28,18 @@ def checked_rows(encoder: Encoder, sent: np.ndarray) -> np.ndarray:
     errors = [
         issue(f"Row {row}, {features[index].name}", *_fault(features[index], rows.item(row, index)))
         for row, index in np.argwhere(invalid)[:MAX_FIELD_ERRORS].tolist()
-    ] or [issue(f"Row {row}", "INCOMPLETE", why) for row, why in encoder.refusals(rows).items()]
+    ]
+    if not errors:
+        refused = sorted(encoder.refusals(rows).items())
+        errors = [issue(f"Row {row}", own[0]["code"], in_words(own)) for row, own in refused]
     if errors:
         raise Refusal(errors)
     return rows
+
+
+def in_words(errors: list[FieldIssue]) -> str:
+    """A row's errors, where there is room for one text only."""
+    return " ".join(f"{e['field'].removeprefix('features.')}: {e['message']}" for e in errors)
 
 
 def _fault(feature: Feature, value: float) -> tuple[str, str]:

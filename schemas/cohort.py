@@ -1,5 +1,6 @@
 """A labelled cohort, encoded and not yet filled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,11 @@ class Cohort:
 
     def __getitem__(self, visits: Any) -> "Cohort":
         return Cohort(*(array[visits] for array in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cohort"]) -> "Cohort":
+        arrays = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, arrays))
 
     @property
     def events(self) -> np.ndarray:

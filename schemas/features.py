@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Feature:
     randomised: bool = False
     modifiable: bool = False
     better: str | None = None
+    # Which way every risk moves as the number grows, or along the categories.
+    direction: Literal["raises", "lowers"] | None = None
+    # The steps that `direction` goes through, where they are not the categories one by one.
+    # Categories in one step are not ordered among themselves, and those left out are free.
+    order: tuple[tuple[str, ...], ...] = ()
     carry_forward_days: Count | None = None
     # Its owner vouches that it is known in time, however well it predicts.
     trusted: bool = False
@@ -51,8 +56,11 @@ class Feature:
             raw |= {"categories": list(categories), "codes": categories}
         elif isinstance(categories, list):
             raw["categories"] = [str(category) for category in categories]
+        if isinstance(raw.get("order"), list):
+            steps = (step if isinstance(step, list) else [step] for step in raw["order"])
+            raw["order"] = [[str(category) for category in step] for step in steps]
         if raw.get("randomised") is True:
-            raw |= {"required": True, "modifiable": True}
+            raw = {"required": True} | raw | {"modifiable": True}
         return raw
 
     def __post_init__(self) -> None:
@@ -64,9 +72,26 @@ class Feature:
             raise ValueError("Flags, codes and randomisation need categories.")
         if self.conversions and self.unit is None:
             raise ValueError("Conversions need a unit to convert to.")
-        directions = self.categories or ("lower", "higher")
-        if self.modifiable and not self.randomised and self.better not in directions:
-            raise ValueError(f"A modifiable feature needs `better`: {' or '.join(directions)}.")
+        choices = self.categories or ("lower", "higher")
+        if self.modifiable and not self.randomised and self.better not in choices:
+            raise ValueError(f"A modifiable feature needs `better`: {' or '.join(choices)}.")
+        self._check_direction()
+
+    def _check_direction(self) -> None:
+        if self.direction and self.randomised:
+            raise ValueError("A randomised feature takes no direction: the trial gives it.")
+        at_odds = (("raises", "higher"), ("lowers", "lower"))
+        if not self.is_categorical and (self.direction, self.better) in at_odds:
+            raise ValueError(f"A higher value {self.direction} the risk, so `better` is wrong.")
+        if not self.order:
+            return
+        if not self.direction:
+            raise ValueError("`order` needs a direction.")
+        listed = [category for step in self.order for category in step]
+        if unknown := set(listed) - set(self.categories):
+            raise ValueError(f"`order` lists {min(unknown)}, which is not among its categories.")
+        if len(self.order) < 2 or not all(self.order) or len(set(listed)) < len(listed):
+            raise ValueError("`order` needs two steps or more, and each category once at most.")
 
     def _check_categories(self) -> None:
         if self.minimum is not None or self.maximum is not None or self.conversions:
@@ -85,6 +110,19 @@ class Feature:
     @property
     def is_categorical(self) -> bool:
         return bool(self.categories)
+
+    @property
+    def sign(self) -> int:
+        """1 if it raises the risk, -1 if it lowers it, and 0 if it is free."""
+        return {"raises": 1, "lowers": -1, None: 0}[self.direction]
+
+    @property
+    def steps(self) -> list[list[int]]:
+        """The indices of the categories in each step of its direction."""
+        if not self.direction:
+            return []
+        order = self.order or [[category] for category in self.categories]
+        return [[self.categories.index(category) for category in step] for step in order]
 
     @property
     def source(self) -> str:

@@ -38,6 +38,8 @@ class PublishedEffect:
     source: str
     comparator: str
     outcomes: tuple[str, ...]
+    # The randomised arms that the comparator stands for. Default: the patient as they are.
+    starts_from: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.interval) != 2 or not self.interval[0] <= self.ratio <= self.interval[1]:
@@ -80,6 +82,14 @@ class Intervention:
                 raise ValueError(f"Intervention {self.name}: {name} is not a feature.") from None
             except (BadValue, ValueError) as error:
                 raise ValueError(f"Intervention {self.name}, feature {name}: {error}") from None
+        if self.effect:
+            for name, arm in self.effect.starts_from.items():
+                feature = features.get(name)
+                if not (feature and feature.randomised and arm in feature.categories):
+                    raise ValueError(
+                        f"Intervention {self.name}: starts_from takes a randomised feature and "
+                        f"one of its arms, not {name} = {arm}."
+                    )
 
     def _check_use_of(self, feature: Feature) -> None:
         if feature.name in self.changed and not feature.modifiable:

@@ -10,10 +10,12 @@ from marshmallow import ValidationError
 
 from .errors import AcsriskError, dotted, leaves
 from .imputation import Equations
-from .records import Count, dump_record, load_record
+from .records import Count, RowsWithGaps, dump_record, load_record
 from .spec import Spec
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
+# Format 2 only added members, and each one's default describes a bundle of format 1.
+_READABLE_FORMATS = (1, BUNDLE_FORMAT)
 MANIFEST_FILE = "manifest.json"
 ONNX_FILE = "model.onnx"
 TORCHSCRIPT_FILE = "model.pt"
@@ -45,6 +47,24 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class PartialForm:
+    """The same patients with some of their values hidden."""
+
+    form: str
+    mean_risk_ratio: float  # To the mean risk with nothing hidden.
+    auc: float
+
+
+@dataclass(frozen=True)
+class LevelCheck:
+    """Observed less expected events in a feature's worst level, in standard errors."""
+
+    feature: str
+    largest_deviation: float
+    chance_limit: float
+
+
+@dataclass(frozen=True)
 class OutcomeMetrics:
     outcome: str
     patients: Count
@@ -61,6 +81,10 @@ class OutcomeMetrics:
     precision: Estimate
     f1: Estimate
     accuracy: Estimate
+    # Only from `train`.
+    partial_forms: tuple[PartialForm, ...] = ()
+    levels: tuple[LevelCheck, ...] = ()
+    range_coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +93,7 @@ class ArmEffects:
 
     log_odds: np.ndarray  # [outcomes, arms]
     covariance: np.ndarray  # [outcomes, arms, arms]
+    shares: np.ndarray | None = None  # [arms], of the patients. Format 1 has none.
 
 
 @dataclass(frozen=True)
@@ -92,12 +117,14 @@ class Manifest:
     # Invented patients, as encoded rows.
     example: np.ndarray
     reference_patients: np.ndarray
-    check_patients: np.ndarray
+    check_patients: RowsWithGaps
     check_risks: np.ndarray
     arm_effects: dict[str, ArmEffects] = field(default_factory=dict)
     # Rows that agree on these features can share one pass of the transformer.
     shared_pass_features: tuple[Count, ...] = ()
     precision_check: PrecisionCheck | None = None
+    # Whether the graph takes NaN as not measured. If not, risks are averaged over draws.
+    takes_gaps: bool = False
     # Whether the graph clips numbers to the training range. Foreign weights are left as they are.
     clips: bool = True
     # Answers only when pinned, until it is promoted.
@@ -151,9 +178,10 @@ def load_manifest(content: bytes) -> tuple[Manifest, str]:
         found = document["formatVersion"]
     except (ValueError, TypeError, KeyError) as error:
         raise BundleError(f"{MANIFEST_FILE} is incomplete or is not a manifest.") from error
-    if found != BUNDLE_FORMAT:
+    if found not in _READABLE_FORMATS:
         raise BundleError(
-            f"Its formatVersion is {found}; this acsrisk reads {BUNDLE_FORMAT}. Upgrade acsrisk."
+            f"Its formatVersion is {found}; this acsrisk reads up to {BUNDLE_FORMAT}. "
+            "Upgrade acsrisk."
         )
     checksum = document.pop("checksum", None)
     if checksum != _checksum(document):

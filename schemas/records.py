@@ -5,6 +5,7 @@ Keys are camelCase in JSON; snake_case, as specs write them, is read too. A data
 """
 
 import dataclasses
+import math
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -27,6 +28,8 @@ Count = Annotated[int, validate.Range(min=0)]
 PositiveCount = Annotated[int, validate.Range(min=1)]
 Positive = Annotated[float, validate.Range(min=0, min_inclusive=False)]
 Share = Annotated[float, validate.Range(min=0, max=1)]
+# Encoded rows in which NaN, stored as null, means not measured.
+RowsWithGaps = Annotated[np.ndarray, "gaps"]
 
 
 def camel(name: str) -> str:
@@ -48,6 +51,17 @@ class _Array(fields.Field[np.ndarray]):
             raise ValidationError("Not an array of finite numbers.") from error
 
 
+class _ArrayWithGaps(fields.Field[np.ndarray]):
+    def _serialize(self, value: Any, attr: Any, obj: Any, **kwargs: Any) -> Any:
+        return [[None if math.isnan(cell) else cell for cell in row] for row in value.tolist()]
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> np.ndarray:
+        try:
+            return np.asarray(value, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValidationError("Not an array of numbers and nulls.") from error
+
+
 class _Sequence(fields.List):
     """Loads as a tuple; a lone value stands for a list of one."""
 
@@ -67,6 +81,8 @@ _PLAIN_FIELDS = {
 
 def _field(hint: Any, **options: Any) -> fields.Field:
     origin, arguments = get_origin(hint), get_args(hint)
+    if hint is RowsWithGaps:
+        return _ArrayWithGaps(**options)
     if origin is Annotated:
         return _field(arguments[0], validate=arguments[1], **options)
     if origin in (Union, UnionType):

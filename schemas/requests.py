@@ -180,6 +180,11 @@ class DependenceRequest(PredictionRequest):
     axes = ShortList(fields.Nested(AxisRequest), required=True, validate=validate.Length(1, 2))
 
 
+class UncertaintyRequest(PredictionRequest):
+    outcome = fields.String(allow_none=True, **about("For measureNext. Default: the first."))
+
+
+UNCERTAINTY = UncertaintyRequest()
 PREDICTION, BATCH, BATCH_PATIENT = PredictionRequest(), _BatchEnvelope(), BatchPatient()
 SCENARIOS, ATTRIBUTIONS, DEPENDENCE = ScenariosRequest(), AttributionsRequest(), DependenceRequest()
 

@@ -80,6 +80,10 @@ class Answer(Shape):
     model = one(ModelIdentity)
 
 
+class DirectionStep(Shape):
+    categories = many(fields.String, "Not ordered among themselves.")
+
+
 class FeatureCard(Shape):
     name = text()
     type = text("NUMERIC or CATEGORICAL.")
@@ -96,9 +100,19 @@ class FeatureCard(Shape):
     required = flag()
     modifiable = flag("Whether a scenario may change it.")
     better = text("lower, higher or a category.", required=False)
+    direction = text("raises or lowers: the risks, as the value grows.", required=False)
+    order = many(
+        DirectionStep, "The categories along the direction. Any other is free.", required=False
+    )
     randomised = flag()
     carryForwardDays = whole("How old a value from history may be.", required=False)
     importance = number("Its share of the model's importance.")
+
+
+class RuleCard(Shape):
+    kind = text("ABOVE, REQUIRES or EXCLUDES.")
+    features = many(fields.String, "The two that it relates.")
+    description = text()
 
 
 class OutcomeCard(Shape):
@@ -118,6 +132,7 @@ class PublishedEffect(Shape):
     source = text()
     comparator = text()
     outcomes = many(fields.String)
+    startsFrom = feature_map("The randomised arms that the ratio is applied to.")
 
 
 class InterventionCard(Shape):
@@ -137,6 +152,18 @@ class Estimate(Shape):
     upper = number("Of the 95% interval.")
 
 
+class PartialForm(Shape):
+    form = text("What was hidden. Required features never are.")
+    meanRiskRatio = number("To the same patients' mean risk with nothing hidden.")
+    auc = number()
+
+
+class LevelCheck(Shape):
+    feature = text()
+    largestDeviation = number("Of observed from expected events in a level, in standard errors.")
+    chanceLimit = number("A calibrated model keeps every level under this, 19 times in 20.")
+
+
 class OutcomeMetrics(Shape):
     outcome = text()
     patients = whole()
@@ -153,6 +180,12 @@ class OutcomeMetrics(Shape):
     precision = one(Estimate)
     f1 = one(Estimate)
     accuracy = one(Estimate)
+    partialForms = many(PartialForm, required=False)
+    levels = many(LevelCheck, "For the five most important features.", required=False)
+    rangeCoverage = number(
+        "How often uncertainty's range, with half a form hidden, held the whole form's risk.",
+        required=False,
+    )
 
 
 class Precision(Shape):
@@ -174,6 +207,8 @@ class ModelCard(Answer):
     precision = one(Precision)
     features = many(FeatureCard)
     outcomes = many(OutcomeCard)
+    rules = many(RuleCard, "A patient who breaks one is refused.", required=False)
+    takesGaps = flag("Whether the graph takes NaN. If not, gaps are drawn.", required=False)
     interventions = many(InterventionCard)
     metrics = many(OutcomeMetrics)
     metricsMethod = text()
@@ -183,7 +218,7 @@ class ModelCard(Answer):
 
 class OutcomeRisk(Shape):
     name = text()
-    risk = number("A calibrated probability.")
+    risk = number("A calibrated probability, given what was measured.")
     threshold = number()
     highRisk = flag("Whether the risk is at or above the threshold.")
 
@@ -195,11 +230,11 @@ class TypedValue(Shape):
 
 class ImputedValue(TypedValue):
     feature = text()
-    source = text("HISTORY or MODEL.")
+    source = text("HISTORY, a value that was used; or MODEL, the likeliest, only for display.")
 
 
 class Caveats(Answer):
-    imputed = many(ImputedValue, "What was not measured, and the value used instead.")
+    imputed = many(ImputedValue, "What was not measured at this visit.")
     warnings = many(FieldMessage)
 
 
@@ -245,6 +280,7 @@ class ScenarioDescription(Shape):
     evidence = text("RANDOMISED, TRIAL_EFFECT or ASSOCIATION.")
     sources = many(fields.String)
     changes = many(ChangedValue)
+    startsFrom = many(ChangedValue, "The arms that a published effect starts from.", required=False)
     warnings = many(FieldMessage)
 
 
@@ -267,7 +303,7 @@ class Attribution(TypedValue):
     feature = text("A feature's name, or an intervention's for a published effect.")
     kind = text("FEATURE or PUBLISHED_EFFECT.")
     contribution = number("On the risk scale.")
-    standardError = number("Of sampling; 0 when exact.")
+    standardError = number("Of sampling, or of sharing out among gaps; 0 when exact.")
     imputed = flag()
     referenceNumericValue = number("For COHORT, the median.", required=False)
     referenceCategory = text("For COHORT, the commonest.", required=False)
@@ -300,3 +336,19 @@ class DependenceAnswer(Prediction):
     evidence = text("ASSOCIATION.")
     axes = many(Axis)
     curves = many(Curve)
+
+
+class OutcomeRange(OutcomeRisk):
+    low = number("The 10th percentile of the risk if everything were measured, and at most risk.")
+    high = number("The 90th percentile, and at least risk.")
+    chanceHighRisk = number("The chance that it would be at or above the threshold.")
+
+
+class NextMeasurement(Shape):
+    feature = text()
+    share = number("Its part in the range. The shares add up to 1.")
+
+
+class UncertaintyAnswer(Caveats):
+    outcomes = many(OutcomeRange)
+    measureNext = many(NextMeasurement, "What was not measured, the most telling first.")

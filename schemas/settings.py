@@ -52,6 +52,10 @@ class TrainingSettings:
     weight_decay: NotNegative = 0.3
     weight_averaging: bool = True
     redraw: Dropout = 0.2
+    # Default: five, and fewer for a large cohort, where they would all learn the same.
+    teachers: Annotated[int, validate.Range(1, 5)] | None = None
+    forest_share: Dropout = 0.4
+    gap_steps: PositiveCount = 1000
     pretrain_epochs: Count = 5
     loss: Literal["plain", "weighted"] = "plain"
     imputation: Literal["mice", "median"] = "mice"
@@ -79,7 +83,14 @@ _PAPER_NETWORK = {
     "scaling": "standard",
     "linear_skip": False,
 }
-_PAPER_TRAINING = {"epochs": 200, "patience": 16, "weight_averaging": False, "redraw": 0}
+_PAPER_TRAINING = {
+    "epochs": 200,
+    "patience": 16,
+    "weight_averaging": False,
+    "redraw": 0,
+    "teachers": 1,
+    "forest_share": 0,
+}
 _GATED_PAPER = {
     "network": _PAPER_NETWORK
     | {"width": 128, "blocks": 6, "feed_forward_factor": 4, "head_width": 128},

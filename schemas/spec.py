@@ -15,6 +15,7 @@ from .foreign import ForeignWeights
 from .interventions import Intervention
 from .outcomes import Outcome, simple_parts
 from .records import Name, load_record, snake
+from .rules import Rule
 from .settings import NetworkSettings, Precision, TrainingSettings, with_preset
 from .values import name_key
 
@@ -50,6 +51,7 @@ class Spec:
     data_credit: str = "Not stated."
     data: CohortColumns = field(default_factory=CohortColumns)
     interventions: tuple[Intervention, ...] = ()
+    rules: tuple[Rule, ...] = ()
     network: NetworkSettings = field(default_factory=NetworkSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     precision: Precision | None = None
@@ -65,17 +67,23 @@ class Spec:
         simple_parts(self.outcomes)
         self._check_no_outcome_is_an_input()
         self._check_interventions()
+        for rule in self.rules:
+            rule.check_against({feature.name: feature for feature in self.features})
         if unknown := set(self.data.subgroups) - {feature.name for feature in self.features}:
             raise ValueError(f"data.subgroups names {min(unknown)}, which is not a feature.")
         if self.weights:
             self.weights.check_against(self.features, self.outcomes)
 
     def offering(self, features: Sequence[Feature], offers: Sequence[Intervention]) -> "Spec":
-        """This spec with other features and fewer interventions."""
+        """This spec with other features and fewer interventions, and the rules that are left."""
         names = {item.name for item in (*features, *offers)}
         offers = [replace(o, excludes=tuple(n for n in o.excludes if n in names)) for o in offers]
         data = replace(self.data, subgroups=tuple(n for n in self.data.subgroups if n in names))
-        return replace(self, features=tuple(features), interventions=tuple(offers), data=data)
+        kept = {feature.name for feature in features}
+        rules = tuple(rule for rule in self.rules if kept.issuperset(rule.features))
+        return replace(
+            self, features=tuple(features), interventions=tuple(offers), rules=rules, data=data
+        )
 
     def _check_no_outcome_is_an_input(self) -> None:
         answers = {name_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}

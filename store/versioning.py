@@ -30,6 +30,7 @@ class Contract:
     inputs: tuple[_Input, ...]
     outcomes: tuple[tuple, ...]
     interventions: frozenset[str]
+    rules: frozenset[str]
     held: bool
 
     @classmethod
@@ -50,7 +51,10 @@ class Contract:
             for f in spec.features
         )
         offered = frozenset(offer.name for offer in spec.interventions)
-        return _shared(cls(inputs, tuple(map(_meaning, spec.outcomes)), offered, manifest.held))
+        by_name = {feature.name: feature for feature in spec.features}
+        rules = frozenset(rule.describe(by_name) for rule in spec.rules)
+        outcomes = tuple(map(_meaning, spec.outcomes))
+        return _shared(cls(inputs, outcomes, offered, rules, manifest.held))
 
 
 @lru_cache(maxsize=64)
@@ -85,6 +89,7 @@ def breaking_changes(old: Contract, new: Contract) -> list[str]:
             changes += [f"feature {was.name} {how}" for how, found in differences.items() if found]
     if old.outcomes != new.outcomes:
         changes.append("the outcomes or their horizons differ")
+    changes += [f"a rule is new ({rule.rstrip('.')})" for rule in sorted(new.rules - old.rules)]
     withdrawn = sorted(old.interventions - new.interventions)
     return changes + [f"intervention {name} is withdrawn" for name in withdrawn]
 

@@ -78,4 +78,8 @@ def telling_gaps(
     named = [text for _, text in sorted(found, reverse=True)]
     more = f", and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
     note = f"Missingness predicts {outcome}: {', '.join(named[:_MOST_NAMED])}{more}."
-    return [f"{note} Gaps are filled at random, so the model does not learn that."] if named else []
+    return (
+        [f"{note} Training fills gaps at random, so the model does not learn that."]
+        if named
+        else []
+    )

@@ -3,7 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers.answers import by_name
+from helpers.answers import by_name, without
 from helpers.demo_cohorts import FILES
 
 import acsrisk
@@ -20,8 +20,7 @@ SOUND = {
 
 def cohort_and_risks(model, data):
     cohort, _ = read_cohort(read_table(data / FILES[model.name]), model.predictor.spec)
-    rows = model.predictor.encoder.imputer.fill(cohort.rows)
-    return cohort, rows, model.predictor.risks(rows)
+    return cohort, cohort.rows, model.predictor.risks(cohort.rows)
 
 
 def test_out_of_fold_metrics_are_sound(demo):
@@ -30,6 +29,27 @@ def test_out_of_fold_metrics_are_sound(demo):
     assert metrics[outcome]["auc"]["value"] >= least
     for measured in metrics.values():
         assert measured["meanRisk"] == pytest.approx(measured["eventRate"], rel=0.1)
+
+
+def test_the_card_shows_calibration_on_partial_forms_and_within_levels(demo):
+    for measured in demo.card()["metrics"]:
+        assert len(measured["partialForms"]) >= 6 and len(measured["levels"]) == 5
+        assert all(0.95 <= form["meanRiskRatio"] <= 1.05 for form in measured["partialForms"])
+        assert all(own["largestDeviation"] < own["chanceLimit"] for own in measured["levels"])
+        assert 0.7 < measured["rangeCoverage"] < 0.9
+
+
+def test_risks_follow_the_directions_on_the_card(demo):
+    card = demo.card()
+    directed = [feature for feature in card["features"] if "direction" in feature]
+    bound = [name for rule in card["rules"] for name in rule["features"]]
+    for feature in directed:
+        steps = [step["categories"][0] for step in feature.get("order", [])]
+        axes = [{"feature": feature["name"], "values": steps}]
+        answer = demo.dependence(without(card["example"], *bound), axes=axes)
+        rises = np.diff([curve["risks"] for curve in answer["curves"]])
+        assert (rises * (1 if feature["direction"] == "raises" else -1) > -1e-6).all()
+    assert len(directed) >= 8
 
 
 def test_the_bundle_was_built_from_the_shipped_spec(demo, root):

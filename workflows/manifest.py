@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..export.graphs import Risks, extreme_patients
+from ..export.graphs import Risks, extreme_patients, with_gaps
 from ..models.imputation import QUANTILE_RANKS
 from ..patients.encoder import Encoder
 from ..patients.imputer import Imputer
@@ -17,7 +17,7 @@ from ..schemas.imputation import Distribution
 from ..schemas.manifest import Manifest
 from ..schemas.spec import Spec
 
-_PROBED_ROWS = 400
+_PROBED_ROWS = 1000
 _INVENTED_PATIENTS = 1000
 _REFERENCE_PATIENTS = 32
 _CHECK_PATIENTS = 12
@@ -40,12 +40,14 @@ def build_manifest(
     invented = imputer.synthesise(_INVENTED_PATIENTS, rng)
     invented_risks = risks(invented)
     checks = np.vstack([invented[:_CHECK_PATIENTS], extreme_patients(features, invented, 4, rng)])
+    if measured.get("takes_gaps"):
+        checks = with_gaps(checks, rng)
     # Evenly spaced by risk, so that a small sample's mean risk is the invented cohort's.
     ranks = (np.arange(_REFERENCE_PATIENTS) + 0.5) / _REFERENCE_PATIENTS * len(invented)
     by_risk = np.argsort(invented_risks.mean(axis=1), kind="stable")
     manifest = Manifest(
         spec=spec,
-        imputer=imputer,
+        imputer=imputer.equations,
         importances=_importances(risks, probed),
         risk_quantiles=risk_quantiles(risks(rng.permutation(rows)[:5000])),
         example=invented[0],

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,23 @@ from torch import nn
 
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..export.adapters import Inputs, Outputs
+from ..export.directions import verify_directions
 from ..export.foreign import open_foreign, torchscript_to_onnx
 from ..export.graphs import Risks, extreme_patients, verify_weights
-from ..models.calibration import Calibration, Calibrator, calibrate, calibrated, cross_calibrated
+from ..inference.averaging import MOST_DRAWS, averaged
+from ..models.calibration import (
+    Calibration,
+    Calibrator,
+    calibrate,
+    calibrated,
+    cross_calibrated,
+    logit,
+    sigmoid,
+)
 from ..models.preparation import keep_everything
 from ..models.splits import assign_folds
+from ..patients.imputer import Imputer
+from ..patients.rules import without_contradictions
 from ..schemas.cohort import Cohort
 from ..schemas.errors import AcsriskError, gist
 from ..schemas.foreign import ForeignWeights
@@ -38,6 +51,8 @@ def pack(
 ) -> Candidate:
     layout, rng = spec.weights or ForeignWeights(), np.random.default_rng(spec.training.seed)
     spec, notes = _without_tangled_arms(spec, layout, notes)
+    cohort, contradictions = without_contradictions(spec, cohort)
+    notes = [*notes, *contradictions]
     preparation = keep_everything(spec, (cohort if held_out.all() else cohort[~held_out]).rows, rng)
     invented = preparation.imputer.synthesise(64, rng)
     foreign = open_foreign(weights, Inputs(spec, layout), invented[:3])
@@ -54,8 +69,9 @@ def pack(
 
     usable = preparation.usable(cohort.rows)
     cohort, held_out = cohort[usable], held_out[usable]
-    cohort = dataclasses.replace(cohort, rows=preparation.draw(cohort.rows, rng))
-    calibration, measured = _calibration(spec, logits, cohort, held_out, rng)
+    expected_logits = partial(_expected_logits, logits, preparation.imputer)
+    calibration, measured = _calibration(spec, expected_logits, cohort, held_out, rng)
+    filled = preparation.draw(cohort.rows, rng)
     outputs = Outputs(
         width, spec, layout.output, Calibrator(calibration, spec.features, spec.outcomes)
     )
@@ -67,18 +83,19 @@ def pack(
         spec.features,
         preparation.imputer,
         risks,
-        cohort.rows,
+        filled,
         notes,
         {"architecture": "trained elsewhere"},
         arm_effects=calibration.arm_effects,
         clips=False,
         **measured,
     )
-    verify_weights(manifest, files, risks, cohort.rows)
+    verify_weights(manifest, files, risks, filled)
+    verify_directions(spec.features, preparation.imputer.distributions, risks, filled)
     if ONNX_FILE not in files:
         try:
             converted = {ONNX_FILE: torchscript_to_onnx(files[TORCHSCRIPT_FILE], invented[:3])}
-            verify_weights(manifest, converted, risks, cohort.rows)
+            verify_weights(manifest, converted, risks, filled)
             files |= converted
         except Exception as error:  # The exporter's errors share no base class.
             note = (
@@ -87,6 +104,13 @@ def pack(
             )
             manifest = dataclasses.replace(manifest, notes=(*manifest.notes, note))
     return Candidate(manifest, files, None)
+
+
+def _expected_logits(logits: Risks, imputer: Imputer, rows: np.ndarray) -> np.ndarray:
+    """The logits of each row's mean risks over draws of its gaps."""
+    has_gaps = np.isnan(rows).any(axis=1)
+    counts = np.where(has_gaps, MOST_DRAWS, 1)
+    return logit(averaged(lambda drawn: sigmoid(logits(drawn)), imputer, rows, counts))
 
 
 @contextmanager
@@ -133,7 +157,7 @@ def _check_own_predictions(
     decimals = next((d for d in range(8) if np.allclose(own, own.round(d), 0, 1e-12)), 8)
     if decimals < 3:
         raise AcsriskError("Your predictions need three decimals or more to check the weights by.")
-    ours = 0.5 + 0.5 * np.tanh(logits(cohort.rows[checked]) / 2)
+    ours = sigmoid(logits(cohort.rows[checked]))
     gaps = np.nan_to_num(np.abs(ours - own), nan=1)
     if (wrong := gaps > _OWN_PREDICTION_TOLERANCE + 0.5 * 10.0**-decimals).any():
         row, outcome = np.unravel_index(gaps.argmax(), gaps.shape)

@@ -12,6 +12,7 @@ from ..evaluation.findings import Entry, Study
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
 from ..export.graphs import verify_weights
 from ..export.onnx_parts import followed_by
+from ..inference.predictor import Predictor
 from ..inference.runtime import torchscript
 from ..inference.runtime.devices import Runtime
 from ..inference.runtime.selection import open_engine
@@ -24,9 +25,9 @@ from ..models.calibration import (
     log_odds,
 )
 from ..models.splits import assign_folds
-from ..patients.imputer import Imputer
 from ..schemas.cohort import Cohort
 from ..schemas.manifest import REDUCED_FILE, TORCHSCRIPT_FILE
+from ..schemas.requests import Limits
 from ..store.bundle import Bundle
 from .candidate import Candidate
 from .manifest import risk_quantiles
@@ -61,21 +62,23 @@ def recalibrate(bundle: Bundle, cohort: Cohort) -> Candidate:
     # The graph of reduced precision is made and measured anew on release.
     full = {name: content for name, content in bundle.weights.items() if name != REDUCED_FILE}
     engine = open_engine(old, full, Runtime("cpu"))
-    filled = dataclasses.replace(cohort, rows=Imputer.of(old.imputer).fill(cohort.rows))
+    predictor = Predictor(old, engine, Limits())
+    imputer = predictor.encoder.imputer
+    filled = imputer.draw(cohort.rows, np.random.default_rng(spec.training.seed))
 
     def correction_by(calibration: Calibration) -> _Correction:
         return _Correction(Calibrator(calibration, spec.features, spec.outcomes))
 
     unchanged = correction_by(Calibration.identity(len(spec.outcomes), old.arm_effects))
-    logits = calibrated(unchanged.logits, engine.risks(filled.rows), filled.rows)
-    correction = correction_by(calibrate(logits, filled, spec.features, old.arm_effects))
+    logits = calibrated(unchanged.logits, predictor.risks(cohort.rows), cohort.rows)
+    correction = correction_by(calibrate(logits, cohort, spec.features, old.arm_effects))
 
     def risks(rows: np.ndarray) -> np.ndarray:
         return calibrated(correction, engine.risks(rows), rows)
 
     folds = assign_folds(cohort, spec.training.folds, np.random.default_rng(spec.training.seed))
     held_out = cross_calibrated(
-        logits, filled, folds, spec.features, spec.outcomes, old.arm_effects
+        logits, cohort, folds, spec.features, spec.outcomes, old.arm_effects
     )
     thresholds = thresholds_for(held_out, cohort, spec)
     method = (
@@ -103,8 +106,8 @@ def recalibrate(bundle: Bundle, cohort: Cohort) -> Candidate:
         else followed_by(onnx.load_from_string(content), step).SerializeToString()
         for name, content in full.items()
     }
-    verify_weights(manifest, weights, risks, filled.rows)
+    verify_weights(manifest, weights, risks, filled)
     entries = [Entry(spec.name, held_out[None], thresholds[None])]
-    explainer = Explainer(risks, spec.features, Imputer.of(old.imputer), filled.rows)
+    explainer = Explainer(risks, spec.features, imputer, filled)
     study = Study("Recalibration", method, spec, cohort, entries, explainer, [0], old.notes)
     return Candidate(manifest, weights, study)

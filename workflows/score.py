@@ -4,14 +4,15 @@ import csv
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
-from ..inference.attributions import contributions
+from ..inference.contributions import contributions
 from ..inference.predictor import Predictor
+from ..patients.rows import in_words
 from ..schemas.errors import AcsriskError
 from ..schemas.values import DECIMAL
 from ..tables.columns import as_found, read_features
@@ -65,7 +66,9 @@ def score_file(
                 absent = [index for index, found in enumerate(features) if not found]
                 _check_columns(predictor, absent, path, say)
             rows = read_features(table, features)
-            problems = predictor.encoder.refusals(rows) | (table.problems or {})
+            refusals = predictor.encoder.refusals(rows)
+            problems = {row: in_words(errors) for row, errors in refusals.items()}
+            problems |= table.problems or {}
             totals.update(rows=len(rows), refused=len(problems))
             if problems and not first_problem:
                 first_problem = table.lines[min(problems)]
@@ -92,7 +95,8 @@ def _check_columns(
     if not absent:
         return
     names = ", ".join(predictor.spec.features[index].name for index in absent)
-    if predictor.encoder.shortfall(absent):
+    gaps = np.isin(np.arange(len(predictor.spec.features)), absent)
+    if predictor.encoder.completeness.refusals(gaps[None]):
         raise AcsriskError(f"{path} lacks columns that the model cannot do without: {names}.")
     say(f"{path} has no column for {names}: taken as not measured.")
 
@@ -103,8 +107,8 @@ def _answers(
     """Output columns by name. A refused row has only its error."""
     names = np.array([feature.name for feature in predictor.spec.features])
     good = np.delete(np.arange(len(rows)), list(problems))
-    filled = predictor.encoder.imputer.fill(rows[good])
-    risks = predictor.risks(filled)
+    answered, gaps = rows[good], np.isnan(rows[good])
+    risks = predictor.risks(answered)
     found: dict[str, Any] = {}
     for outcome, own, threshold in zip(
         predictor.spec.outcomes, risks.T, predictor.thresholds, strict=True
@@ -113,8 +117,8 @@ def _answers(
         found[f"{outcome.name}HighRisk"] = np.where(own >= threshold, "true", "false").tolist()
     if factors:
         typical = predictor.encoder.imputer.typical[None]
-        sizes = [contributions(predictor, row, typical, 0)[1] for row in filled]
-        sizes = np.reshape(sizes, filled.shape)
+        sizes = [contributions(predictor, row, typical, 0).sizes for row in answered]
+        sizes = np.reshape(sizes, answered.shape)
         for rank, features in enumerate(
             np.argsort(-np.abs(sizes), kind="stable").T[:factors], start=1
         ):
@@ -122,17 +126,34 @@ def _answers(
             found[f"factor{rank}Contribution"] = [
                 f"{size:.7f}" for size in sizes[range(len(good)), features]
             ]
-    found["imputed"] = _listed(names, np.isnan(rows[good]))
-    found["outsideTrainingRange"] = _listed(names, predictor.encoder.unfamiliar(filled))
+    found["imputed"] = _listed(names, gaps)
+    found["outsideTrainingRange"] = _listed(names, predictor.encoder.unfamiliar(answered))
     columns = {name: np.full(len(rows), "", object) for name in [*found, "error"]}
     for name, values in found.items():
         columns[name][good] = values
     columns["error"][list(problems)] = list(map(_as_text, problems.values()))
+    columns["warning"] = np.full(len(rows), "", object)
+    columns["warning"][good[predictor.encoder.completeness.thin(gaps)]] = "THIN_FORM"
     return columns
 
 
-def _listed(names: np.ndarray, marked: np.ndarray) -> list[str]:
-    listed = [""] * len(marked)
-    for row in np.flatnonzero(marked.any(axis=1)).tolist():
-        listed[row] = " ".join(names[marked[row]])
+def _listed(names: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each row, the names that it marks. Eight features at a time, from a table of texts."""
+    listed = np.full(len(marked), "", object)
+    marking = np.flatnonzero(marked.any(axis=1))
+    eights = np.packbits(marked[marking], axis=1, bitorder="little").T
+    parts = [
+        _subsets(tuple(names[8 * position : 8 * position + 8].tolist()))[bits].tolist()
+        for position, bits in enumerate(eights)
+    ]
+    listed[marking] = ["".join(own)[1:] for own in zip(*parts, strict=True)]
     return listed
+
+
+@lru_cache
+def _subsets(names: tuple[str, ...]) -> np.ndarray:
+    """Every subset of the names, each after a space, at the index whose bits mark it."""
+    texts = [""]
+    for name in names:
+        texts += [f"{text} {name}" for text in texts]
+    return np.array(texts, object)

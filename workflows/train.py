@@ -1,20 +1,24 @@
 """`acsrisk train`: from a cohort to verified weights and their manifest."""
 
+from dataclasses import replace
 from functools import partial
-from statistics import median_high
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from ..evaluation.cross_validation import cross_validate
+from ..evaluation.card_figures import with_gap_and_level_figures
+from ..evaluation.cross_validation import fit_with_folds, risk_model
 from ..evaluation.explanations import Explainer
 from ..evaluation.findings import Entry, Study
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
+from ..export.directions import verify_directions
 from ..export.graphs import export_weights, verify_weights
-from ..models.calibration import Calibrator, RiskModel, calibrate, cross_calibrated
-from ..models.training import fit, run, training_device
-from ..schemas.cohort import Cohort
+from ..models.calibration import calibrate
+from ..models.fitting import Fit
+from ..models.training import run, training_device
+from ..patients.rules import without_contradictions
+from ..schemas.cohort import MIN_EVENTS, Cohort
 from ..schemas.spec import Spec
 from .candidate import Candidate
 from .manifest import build_manifest
@@ -23,61 +27,86 @@ from .manifest import build_manifest
 def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     settings = spec.training
     cohort.check_enough_events(spec, "the cohort")
+    cohort, contradictions = without_contradictions(spec, cohort)
     label = f"Training on {training_device().type}"
-    with tqdm(total=settings.folds + 1, desc=label, unit="network", smoothing=0) as bar:
-        held_out = cross_validate(spec, cohort, bar.update)
-        held_out.cohort.check_enough_events(spec, "the rows complete enough to use")
-        # Trained as long as the folds were, so that their calibration fits its logits too.
-        epochs = median_high(fold.best_epoch for fold in held_out.fits)
-        final = fit(spec, cohort, settings.seed, epochs)
-        bar.update()
+    with tqdm(total=settings.folds + 1, desc=label, unit="model", smoothing=0) as bar:
+        final, held_out = fit_with_folds(spec, cohort, bar.update)
 
     preparation, rng = final.preparation, np.random.default_rng(settings.seed)
     calibration = calibrate(held_out.logits, held_out.cohort, spec.features)
-    calibrator = Calibrator(calibration, preparation.features, spec.outcomes)
-    risks = partial(run, RiskModel(final.network, calibrator).eval())
-    held_out_risks = cross_calibrated(
-        held_out.logits, held_out.cohort, held_out.folds, spec.features, spec.outcomes
-    )
+    model = risk_model(final, calibration, spec)
+    risks = partial(run, model)
+    held_out_risks = held_out.risks(held_out.cohort.rows)
     thresholds = thresholds_for(held_out_risks, held_out.cohort, spec)
-    rows = preparation.draw(cohort.rows[preparation.usable(cohort.rows)], rng)
-    if not final.network.tokenizer.token_features:
-        notes = [*notes, "No feature is categorical, so this network is its MLP head alone."]
+    used = cohort[preparation.usable(cohort.rows)]
+    rows = preparation.draw(used.rows, rng)
     manifest = build_manifest(
         spec,
         preparation.features,
         preparation.imputer,
         risks,
         rows,
-        [*notes, *preparation.notes],
+        [*notes, *contradictions, *preparation.notes, *_model_notes(final, used)],
         {
             "architecture": spec.network.architecture,
             "torch": str(torch.__version__),
             "trainingRows": str(len(rows)),
-            "epochs": str(epochs),
+            "epochs": str(final.epochs),
         },
         thresholds=thresholds,
         metrics=measure(held_out_risks, held_out.cohort, spec.outcomes, thresholds),
         metrics_method=(
             f"Pooled out-of-fold predictions ({settings.folds} folds by patient, seed "
-            f"{settings.seed}), each fold calibrated on the others, gaps filled at random. "
-            f"95% intervals from {RESAMPLES} resamples of patients."
+            f"{settings.seed}), each fold calibrated on the others, with gaps as the service "
+            f"treats them. 95% intervals from {RESAMPLES} resamples of patients."
         ),
         arm_effects=calibration.arm_effects,
         shared_pass_features=tuple(final.network.shared_pass_features),
+        takes_gaps=True,
     )
-    weights = export_weights(final.network, calibrator, manifest.check_patients)
+    importances = np.zeros(len(spec.features))
+    importances[preparation.kept] = manifest.importances
+    metrics = with_gap_and_level_figures(manifest.metrics, held_out, spec, importances)
+    manifest = replace(manifest, metrics=metrics)
+
+    weights = export_weights(final.network, model.calibrator, manifest.reference_patients)
     verify_weights(manifest, weights, risks, rows)
-    entry = Entry(spec.network.architecture, held_out_risks[None], thresholds[None], held_out.fits)
-    explainer = Explainer(risks, preparation.features, preparation.imputer, rows)
+    distributions = preparation.imputer.distributions
+    verify_directions(preparation.features, distributions, risks, used.rows[:, preparation.kept])
+    name = spec.network.architecture
     study = Study(
         "Training report",
         manifest.metrics_method,
         spec,
         held_out.cohort,
-        [entry],
-        explainer,
+        [Entry(name, held_out_risks[None], thresholds[None], held_out.results)],
+        Explainer(risks, preparation.features, preparation.imputer, rows),
         [0],
         manifest.notes,
     )
     return Candidate(manifest, weights, study)
+
+
+def _model_notes(fitted: Fit, cohort: Cohort) -> list[str]:
+    notes = []
+    if not fitted.network.tokenizer.token_features:
+        notes.append("No feature is left for the transformer to read, so this network has none.")
+    if doubtful := _resting_on_few(fitted, cohort):
+        notes.append(
+            f"Which way these features move the risk rests on under {MIN_EVENTS} patients with an "
+            f"event in some category, and may be wrong: {', '.join(doubtful)}."
+        )
+    return notes
+
+
+def _resting_on_few(fitted: Fit, cohort: Cohort) -> list[str]:
+    """Features with a category that no direction orders and that few patients' events inform."""
+    names = []
+    for feature, column in zip(fitted.preparation.features, fitted.preparation.kept, strict=True):
+        ordered = {category for step in feature.steps for category in step}
+        for category in set(range(len(feature.categories))) - ordered:
+            members = cohort[cohort.rows[:, column] == category]
+            if len(members) and members.events.max() < MIN_EVENTS:
+                names.append(feature.name)
+                break
+    return names

@@ -106,7 +106,7 @@ class Engine:
             raise
 
     def risks(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, outcomes] for filled, encoded rows."""
+        """[rows, outcomes] for encoded rows, which have gaps only if the graph takes them."""
         try:
             return self._run(np.ascontiguousarray(rows, dtype=np.float32))
         except EngineError:

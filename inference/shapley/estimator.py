@@ -17,9 +17,9 @@ _LEAST_NUMBERS_TO_CLUSTER, _CLUSTER_PAIRS, _SPARE_CLUSTERS = 20, 6, 10
 _STRIDES = np.array([(math.sqrt(5) - 1) / 2, math.sqrt(2) - 1])
 
 
-def solve(game: Game, seed: int = 0) -> Solution:
+def solve(game: Game, seed: int = 0, exact_rows: int = EXACT_ROWS) -> Solution:
     differing = (game.references != game.patient).sum(axis=1).tolist()
-    if sum(2**count for count in differing) <= EXACT_ROWS:
+    if sum(2**count for count in differing) <= exact_rows:
         return _enumerate(game)
     return _Sampler(game, seed).solve()
 

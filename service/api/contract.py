@@ -32,6 +32,7 @@ EXAMPLES: dict[str, Any] = {
         "scenarios": [{"name": "PCI", "interventions": ["primaryPci"]}],
     },
     "attribute": {"features": _PATIENT, "reference": "TYPICAL"},
+    "assessUncertainty": {"features": _PATIENT},
     "traceDependence": {"features": _PATIENT, "axes": [{"feature": "age", "values": [50, 60, 70]}]},
 }
 _MODEL_PARAMETERS = [

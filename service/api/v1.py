@@ -75,6 +75,14 @@ OPERATIONS = (
         responses.DependenceAnswer,
         "explanation",
     ),
+    Operation(
+        "uncertainty",
+        "assessUncertainty",
+        "How far a patient's risks could move if everything were measured",
+        requests.UncertaintyRequest,
+        responses.UncertaintyAnswer,
+        "explanation",
+    ),
 )
 
 

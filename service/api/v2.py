@@ -147,8 +147,9 @@ def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:
 
 def _answer(model: Model, requests: list[_Asked]) -> Results:
     rows = np.concatenate([asked.rows for asked in requests])
-    risks, filled = model.predictor.predict_rows(rows, len(requests))
-    imputed, unfamiliar = np.isnan(rows), model.predictor.encoder.unfamiliar(filled)
+    risks, rows = model.predictor.predict_rows(rows, len(requests))
+    encoder, imputed = model.predictor.encoder, np.isnan(rows)
+    unfamiliar, thin = encoder.unfamiliar(rows), encoder.completeness.thin(imputed)
     replies, start = [], 0
     for envelope, own_rows in requests:
         own = slice(start, start + len(own_rows))
@@ -157,18 +158,20 @@ def _answer(model: Model, requests: list[_Asked]) -> Results:
             "model_name": model.name,
             "model_version": str(model.version),
             "id": envelope["id"],
-            "parameters": {"digest": model.digest} | _warning(model, unfamiliar[own]),
+            "parameters": {"digest": model.digest} | _warnings(model, unfamiliar[own], thin[own]),
         }
         outputs = {"risk": risks[own], "imputed": imputed[own]}
         replies.append(tensors.tensor_reply(envelope, answer, outputs))
     return replies
 
 
-def _warning(model: Model, unfamiliar: np.ndarray) -> dict[str, str]:
+def _warnings(model: Model, unfamiliar: np.ndarray, thin: np.ndarray) -> dict[str, str]:
     """The protocol has no warnings, only parameters."""
-    if not unfamiliar.any():
-        return {}
-    features = model.predictor.spec.features
-    places = np.argwhere(unfamiliar)[:_MAX_WARNING_CHARACTERS].tolist()
-    text = ", ".join(f"{features[index].name} in row {row}" for row, index in places)
-    return {"outside_training_range": shorten(text, _MAX_WARNING_CHARACTERS)}
+    found = {}
+    if unfamiliar.any():
+        features = model.predictor.spec.features
+        places = np.argwhere(unfamiliar)[:_MAX_WARNING_CHARACTERS].tolist()
+        found["outside_training_range"] = [f"{features[i].name} in row {row}" for row, i in places]
+    if thin.any():
+        found["thin_form"] = [f"row {n}" for n in np.flatnonzero(thin)[:_MAX_WARNING_CHARACTERS]]
+    return {name: shorten(", ".join(own), _MAX_WARNING_CHARACTERS) for name, own in found.items()}

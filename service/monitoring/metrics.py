@@ -70,7 +70,7 @@ class Metrics:
         self.gpu_memory = latest("gpu_memory_bytes", "Memory of the GPU in use.", ["kind"])
         by_feature = ["model", "feature"]
         self.imputed_ratio = latest(
-            "feature_imputed_ratio", "Share of the last block that was filled in.", by_feature
+            "feature_imputed_ratio", "Share of the last block that was not measured.", by_feature
         )
         self.feature_drift = latest(
             "feature_drift_psi", "Stability index of the last block against training.", by_feature

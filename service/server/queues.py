@@ -118,7 +118,7 @@ class _PredictionLane(_Lane):
             model = job.exchange.model
             assert model is not None
             groups.setdefault((model, job.exchange.endpoint), []).append(job)
-            seconds += model.row_seconds + _REQUEST_SECONDS
+            seconds += model.patient_seconds + _REQUEST_SECONDS
         self._scheduled = False
         self._advance()
         for jobs in groups.values():
@@ -186,7 +186,7 @@ class Lanes:
         except Problem:
             return "other"
         # What has to be loaded first, or is slow, would stop the loop.
-        quick = small and exchange.model and exchange.model.row_seconds < _TURN_SECONDS
+        quick = small and exchange.model and exchange.model.patient_seconds < _TURN_SECONDS
         return lane if quick else "explanation"
 
     def shed(self) -> None:

@@ -46,7 +46,7 @@ function categoryBars(categories, risks, own, { threshold }) {
     const isOwn = category === own.category;
     return html("li", { class: "step" },
       html("span", { class: "step-label" }, category, " ",
-        isOwn && (own.imputed ? tag("imputed", "assumed") : tag("causal", "this patient"))),
+        isOwn && (own.imputed ? tag("imputed", "likeliest") : tag("causal", "this patient"))),
       html("span", { class: "figure" }, percentBeside(risks[index], threshold)),
       scale.track(
         scale.bar(isOwn ? "patient" : "reference", 0, risks[index]),
@@ -68,9 +68,11 @@ export function dependence(card, answer, outcomeName, own) {
   return [
     html("h3", {}, `${named(card.outcomes, outcomeName).label}, by “${feature.label}”`),
     html("p", {},
-      own.imputed ? [tag("imputed", "not measured"), " Assumed: "] : "This patient, as entered: ",
-      `${valueText(feature, own)}, with a risk of ${percentBeside(outcome.risk, outcome.threshold)}. `,
-      "Everything else is held the same. ",
+      own.imputed
+        ? [tag("imputed", "not measured"), ` Likeliest: ${valueText(feature, own)}. Over all that it could be, the risk is `]
+        : `This patient, as entered: ${valueText(feature, own)}, with a risk of `,
+      `${percentBeside(outcome.risk, outcome.threshold)}. `,
+      "Everything else stays as entered. ",
       html("strong", {}, "This is an association, not the effect of treating.")),
     answer.warnings
       .filter(({ field }) => field.startsWith("axes"))

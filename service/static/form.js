@@ -79,7 +79,7 @@ export class PatientForm {
       if (field) {
         field.say("error", this.#errorText(field, error));
       } else if (error.code === "TOO_MUCH_MISSING") {
-        general.push("Too much is blank: the risk would be falsely low.");
+        general.push("Too much is blank: the risk would say little about this patient.");
         const wanted = wantedFeatures(this.#card, error).map((feature) => this.#fieldOf(feature));
         if (!wanted.length) general.push(error.message);
         for (const blank of wanted.filter(({ feature }) => !feature.required)) {
@@ -118,13 +118,13 @@ export class PatientForm {
     }
     for (const value of imputed) {
       const field = this.fields.find(({ feature }) => feature.name === value.feature);
-      notes.set(field, ["imputed", `Not measured. Assumed: ${valueText(field.feature, value)}.`]);
+      notes.set(field, ["imputed", `Not measured. Likeliest: ${valueText(field.feature, value)}.`]);
     }
     for (const [field, note] of notes) field.say(...note);
     this.#annotated = [...notes.keys()];
   }
 
-  /** Assumed values depend on the other fields, so they are withdrawn with the results. */
+  /** Likeliest values depend on the other fields, so they are withdrawn with the results. */
   withdrawAnnotations(except) {
     for (const field of this.#annotated) if (!field.node.contains(except)) field.say();
     this.#annotated = [];

@@ -35,7 +35,7 @@ function inputs(fields, values) {
     const { feature } = field;
     const used = values.get(feature.name);
     const text = used.imputed
-      ? [tag("imputed", "not measured"), ` assumed ${valueText(feature, used)}`]
+      ? [tag("imputed", "not measured"), ` likeliest ${valueText(feature, used)}`]
       : [field.text(), field.isConverted && ` (${valueText(feature, used)})`];
     return html("div", {}, html("dt", {}, feature.label), html("dd", {}, text));
   });

@@ -30,7 +30,7 @@ export function riskRows(card, { outcomes }) {
 }
 
 export function caveats(card, { imputed, warnings }) {
-  const assumed = imputed.map((value) => {
+  const likeliest = imputed.map((value) => {
     const feature = named(card.features, value.feature);
     return `${feature.label}: ${valueText(feature, value)}`;
   });
@@ -38,9 +38,9 @@ export function caveats(card, { imputed, warnings }) {
     warnings.length > 0 && notice("warning",
       html("strong", {}, "These risks are less certain than usual."),
       list(warnings.map((warning) => warningText(card, warning)))),
-    assumed.length > 0 && notice("imputed",
-      html("strong", {}, `${counted(assumed.length, "value")} not measured, and assumed by the model. `),
-      `${assumed.join("; ")}.`),
+    likeliest.length > 0 && notice("imputed",
+      html("strong", {}, `${counted(likeliest.length, "value")} not measured. `),
+      `The risks allow for everything that could have been found. Likeliest: ${likeliest.join("; ")}.`),
   ];
 }
 

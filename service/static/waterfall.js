@@ -28,7 +28,7 @@ function featureLabel(card, step, onFeature) {
   return html("button", { type: "button", class: "step-label", onclick: () => onFeature(feature) },
     html("span", { class: "name" }, feature.label), " ",
     html("small", {},
-      step.imputed && [tag("imputed", "not measured"), " assumed "],
+      step.imputed && [tag("imputed", "not measured"), " likeliest "],
       html("b", {}, valueText(feature, step)),
       hasTypical && ` vs ${valueText(feature, typical)}`,
       Math.abs(step.contribution) < 2 * step.standardError && " (direction uncertain)"));

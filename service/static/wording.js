@@ -14,9 +14,17 @@ export function featureOf(card, { field }) {
   return named(card.features, /^(?:features|units)\.(.+)$/.exec(field)?.[1]);
 }
 
+/** A rule's description names its features, and the clinician knows them by their labels. */
+function withRulesReadable(card, message) {
+  const rule = card.rules?.find(({ description }) => message.endsWith(description));
+  if (!rule) return message;
+  return message.replace(/\S+(?= is | must | cannot )/g, (word) =>
+    rule.features.includes(word) ? `“${named(card.features, word).label}”` : word);
+}
+
 export function readableMessage(card, message) {
   const units = new Set(card.features.map((feature) => feature.unit));
-  return message
+  return withRulesReadable(card, message)
     .replace(/(\d) (\S+?)(?=[.,;]?(?: |$))/g, (whole, digit, unit) =>
       units.has(unit) ? `${digit} ${readableUnit(unit)}` : whole)
     .replace(/(only when |This needs )([\w-]+)/, (whole, lead, name) => {

@@ -15,6 +15,8 @@ epochs = 12
 patience = 3
 learning_rate = 0.01
 pretrain_epochs = 1
+teachers = 1
+gap_steps = 100
 batch_size = 128
 """
 

@@ -22,7 +22,7 @@ def real_patients(model: Model, data: Path, count: int, seed: int) -> list[dict[
     cohort, _ = read_cohort(read_table(data / FILES[model.name]), spec)
     patients = []
     for row in np.random.default_rng(seed).permutation(cohort.rows):
-        if not model.predictor.encoder.shortfall(np.flatnonzero(np.isnan(row)).tolist()):
+        if not model.predictor.encoder.refusals(row[None]):
             measured = zip(spec.features, row, strict=True)
             patients.append({f.name: f.decode(value) for f, value in measured if value == value})
         if len(patients) == count:

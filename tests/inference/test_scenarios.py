@@ -119,10 +119,9 @@ def test_an_intervention_whose_condition_fails_is_refused(toy):
     assert errors == [("scenarios[0].interventions[0]", "NOT_APPLICABLE")]
 
 
-def test_filling_happens_once_and_an_imputed_feature_cannot_change(toy):
+def test_a_gap_stays_a_gap_and_cannot_change(toy):
     patient = without(TOY_PATIENT, "creatinine")
-    filled = toy.predict(patient)["imputed"][0]["numericValue"]
-    expected = toy.predict(patient | {"creatinine": filled, "pressure": 90})
+    expected = toy.predict(patient | {"pressure": 90})
     np.testing.assert_allclose(
         risks(scenario(toy, patient, set={"pressure": 90})), risks(expected), atol=1e-6
     )
@@ -158,7 +157,8 @@ def test_default_axes_hold_only_values_that_a_request_could_send(demo):
         stated = demo.dependence(
             card["example"], axes=[{"feature": feature["name"], "values": values}]
         )
-        assert len(values) > 1 and stated == answer
+        is_bound = any(feature["name"] in rule["features"] for rule in card["rules"])
+        assert (len(values) > 1 or is_bound) and stated == answer
 
 
 @pytest.mark.parametrize(

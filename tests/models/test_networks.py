@@ -8,6 +8,7 @@ import torch
 from helpers.cohorts import mixed_frame, plain_spec
 
 from acsrisk.export.folding import FoldedNetwork, with_onnx_attention
+from acsrisk.export.graphs import with_gaps
 from acsrisk.inference.runtime.onnx_runtime import OnnxGraph
 from acsrisk.inference.runtime.torchscript import to_onnx
 from acsrisk.models.networks import Network
@@ -46,7 +47,7 @@ class Equations:
         lows, highs = zip(*((d.low, d.high) for d in distributions[:4]), strict=True)
         clipped = rows[:, :4].clip(lows, highs)
         self.numbers = (clipped - clipped.mean(axis=0)) / clipped.std(axis=0)
-        self.embedded = self.weights["tokenizer.embeddings"][rows[:, 4:].astype(int) + [0, 3, 6]]  # noqa: RUF005
+        self.embedded = self.weights["tokenizer.embeddings"][rows[:, 4:].astype(int) + [0, 4, 8]]  # noqa: RUF005
 
     def linear(self, name, x):
         return x @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
@@ -178,7 +179,7 @@ def test_every_architecture_uses_every_feature(build, architecture):
 def test_pretraining_learns_to_restore_the_categories(build):
     network, rows, _ = build()
     before = network.tokenizer.embeddings.clone()
-    losses = pretrain_embeddings(network.tokenizer, torch.tensor(rows, dtype=torch.float32), 20)
+    losses = pretrain_embeddings(network.tokenizer, network.reader(torch.tensor(rows).float()), 20)
     assert losses[-1] < losses[0] / 5
     assert not torch.allclose(before, network.tokenizer.embeddings)
 
@@ -201,6 +202,7 @@ def test_pretraining_learns_to_restore_the_categories(build):
 )
 def test_folding_changes_no_logit(build, settings, width):
     network, rows, _ = build(**settings, width=width)
+    rows = with_gaps(rows, np.random.default_rng(0))
     graph = OnnxGraph(fused_graph(FoldedNetwork(network, fused=True), rows), "cpu", 1)
     expected = run(network, rows)
     np.testing.assert_allclose(run(FoldedNetwork(network, fused=False), rows), expected, atol=2e-5)

@@ -13,10 +13,11 @@ from acsrisk import AcsriskError
 from acsrisk.evaluation.metrics import Scorer
 from acsrisk.inference.runtime.engine import Engine
 from acsrisk.models.calibration import calibrate
+from acsrisk.models.fitting import fit
 from acsrisk.models.preparation import prepare
 from acsrisk.models.splits import assign_folds
-from acsrisk.models.training import fit, run
-from acsrisk.patients.imputer import Imputer
+from acsrisk.models.training import run
+from acsrisk.patients.likeliest import Likeliest
 from acsrisk.schemas.cohort import Cohort
 from acsrisk.tables.cohort import by_horizon
 from acsrisk.workflows.train import train
@@ -51,7 +52,9 @@ def test_paper_presets_train_and_export(cohort_of, architecture):
     frame = mixed_frame(150)
     network = {"architecture": architecture, "preset": "paper"}
     spec = plain_spec(
-        frame, network=network, training={"folds": 2, "epochs": 1, "learning_rate": 1e-4}
+        frame,
+        network=network,
+        training={"folds": 2, "epochs": 1, "learning_rate": 1e-4, "gap_steps": 3},
     )
     candidate = train(spec, cohort_of(frame, spec), [])
     assert len(candidate.weights["model.onnx"]) > 500_000
@@ -69,7 +72,7 @@ def test_a_weighted_loss_still_gives_calibrated_risks(cohort_of):
 
 def test_risks_are_calibrated_on_new_censored_patients(toy, cohort_of):
     fresh = cohort_of(toy_frame(20_000, seed=1), spec_from(TOY_SPEC))
-    risk = toy.predictor.risks(toy.predictor.encoder.imputer.fill(fresh.rows))
+    risk = toy.predictor.risks(fresh.rows)
     observed = np.average(fresh.labels, axis=0, weights=fresh.weights)
     np.testing.assert_allclose(risk.mean(axis=0), observed, rtol=0.2)
     scores = Scorer(risk[:, 0], fresh.labels[:, 0], toy.predictor.thresholds[0])(
@@ -87,7 +90,7 @@ def test_missingness_alone_predicts_nothing(cohort_of, imputation):
     spec = plain_spec(frame, training={"imputation": imputation, "folds": 2})
     cohort = cohort_of(frame, spec)
     candidate = train(spec, cohort, [])
-    risk = served(candidate).risks(Imputer.of(candidate.manifest.imputer).fill(cohort.rows))[:, 0]
+    risk = served(candidate).risks(cohort.rows)[:, 0]
     assert candidate.manifest.metrics[0].auc.value == pytest.approx(0.5, abs=0.05)
     assert abs(risk[frame.event == 1].mean() - risk[frame.event == 0].mean()) < 0.02
 
@@ -96,9 +99,7 @@ def test_the_same_seed_gives_the_same_network(cohort_of):
     frame = mixed_frame(200)
     spec = plain_spec(frame)
     cohort = cohort_of(frame, spec)
-    first, again, other = (
-        run(fit(spec, cohort, seed, 2).network, cohort.rows) for seed in (1, 1, 2)
-    )
+    first, again, other = (run(fit(spec, cohort, seed).network, cohort.rows) for seed in (1, 1, 2))
     np.testing.assert_allclose(first, again, atol=1e-6)
     assert np.abs(first - other).max() > 1e-3
 
@@ -144,7 +145,8 @@ def test_chained_equations_beat_the_median_and_give_real_values(cohort_of):
     for method in ("mice", "median"):
         spec = plain_spec(frame, training={"imputation": method})
         rows = cohort_of(frame, spec).rows
-        filled = prepare(spec, rows, rng).imputer.fill(rows * [1, np.nan, np.nan])
+        shown = rows * [1, np.nan, np.nan]
+        filled = Likeliest(prepare(spec, rows, rng).imputer).values(shown, np.isnan(shown))
         assert set(filled[:, 1]) <= {0, 50, 100}
         wrong[method] = (filled != rows)[:, 1:].mean(axis=0)
     assert (wrong["mice"] < 0.6 * wrong["median"]).all()

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import acsrisk
+from acsrisk.export.graphs import with_gaps
 from acsrisk.schemas.errors import BadValue
 from acsrisk.schemas.outcomes import Outcome, implications
 
@@ -32,7 +33,11 @@ def valid_patients(model):
             return st.integers(int(feature.minimum), int(feature.maximum))
         return st.floats(feature.minimum, feature.maximum)
 
-    return st.fixed_dictionaries({f.name: values(f) for f in model.predictor.spec.features})
+    # One side of each rule is left out, so that none is broken.
+    spec = model.predictor.spec
+    left_out = {rule.features[1] for rule in spec.rules}
+    kept = [feature for feature in spec.features if feature.name not in left_out]
+    return st.fixed_dictionaries({feature.name: values(feature) for feature in kept})
 
 
 @given(data=st.data())
@@ -91,12 +96,13 @@ def test_either_weight_file_on_either_device_gives_the_same_risks(
     for name in ("manifest.json", kept):
         shutil.copy(source / name, tmp_path)
     single = acsrisk.load(tmp_path, device)
-    rows = demo.predictor.encoder.imputer.synthesise(1200, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    rows = with_gaps(demo.predictor.encoder.imputer.synthesise(1200, rng), rng)
     assert (single.device, single.engine == "torchscript") == (device, kept == "model.pt")
     np.testing.assert_allclose(single.predictor.risks(rows), demo.predictor.risks(rows), atol=1e-5)
 
 
-def test_absent_and_null_are_filled_alike_and_listed(toy):
+def test_absent_and_null_mean_the_same_and_are_listed(toy):
     absent = toy.predict(without(TOY_PATIENT, "vessels", "sex"))
     assert absent == toy.predict(TOY_PATIENT | {"vessels": None, "sex": None})
     sex, vessels = absent["imputed"]
@@ -104,7 +110,7 @@ def test_absent_and_null_are_filled_alike_and_listed(toy):
     restated = toy.predict(
         TOY_PATIENT | {"sex": sex["category"], "vessels": vessels["numericValue"]}
     )
-    assert restated["outcomes"] == absent["outcomes"]
+    assert restated["outcomes"] != absent["outcomes"] and not restated["imputed"]
 
 
 def test_history_gives_the_latest_value_that_is_recent_enough(toy):
@@ -145,15 +151,19 @@ def test_a_thin_form_is_refused_and_told_what_would_be_enough(demo, data):
     order = data.draw(st.permutations(list(features)))
     absent = order[: data.draw(st.integers(0, len(order)))]
     sent = without(card["example"], *absent)
-    too_thin = (
-        len(absent) > len(order) / 2 or sum(features[n]["importance"] for n in absent) > 1 / 3
-    )
+    too_thin = sum(features[name]["importance"] for name in absent) > 0.8
     if too_thin or any(features[name]["required"] for name in absent):
         errors = refusal(demo.predict, sent)
         wanted = [e["field"].removeprefix("features.") for e in errors if e["code"] == "REQUIRED"]
         wanted += errors[-1]["message"].split("Send ")[1][:-1].split(", ") if too_thin else []
         sent |= {name: card["example"][name] for name in wanted}
-    assert len(demo.predict(sent)["imputed"]) == len(order) - len(sent)
+    answer, missing = (
+        demo.predict(sent),
+        [features[n]["importance"] for n in features.keys() - sent],
+    )
+    assert len(answer["imputed"]) == len(missing)
+    is_thin = len(missing) > len(order) / 2 or sum(missing) > 1 / 3
+    assert [warning["code"] for warning in answer["warnings"]] == ["THIN_FORM"] * is_thin
 
 
 @pytest.mark.parametrize(

@@ -218,7 +218,7 @@ def test_blanks_units_and_caveats_on_screen_and_on_paper(visit):
     assert screen.posts()[0].post_data_json == body
     assert_risks(screen, screen.api("chd-horizon", "predictions", **body))
     expect(screen.field("creatinine")).to_contain_text("Converted to 2 mg/dL")
-    expect(screen.field("albumin")).to_contain_text("Not measured. Assumed:")
+    expect(screen.field("albumin")).to_contain_text("Not measured. Likeliest:")
     for caveat in ("Edited example", "2 values not measured", "93 years is outside the training"):
         expect(screen.find("#risks")).to_contain_text(caveat)
     expect(screen.find(".skipped")).to_contain_text("“Smokes now”, which was not measured")
@@ -236,7 +236,7 @@ def test_blanks_units_and_caveats_on_screen_and_on_paper(visit):
 
     screen.page.emulate_media(media="screen")
     screen.input("age").fill("60")
-    expect(screen.field("albumin")).not_to_contain_text("Assumed")
+    expect(screen.field("albumin")).not_to_contain_text("Likeliest")
     screen.page.emulate_media(media="print")
     paper = screen.find("body").inner_text()
     assert "No results" in paper and "%" not in paper

@@ -1,0 +1,40 @@
+"""Expected risks from weights that take only complete rows: the mean over draws of the gaps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..patients.imputer import Imputer
+
+Risks = Callable[[np.ndarray], np.ndarray]
+
+MOST_DRAWS = 64
+# Gaps that hold up to this share of the model's importance get this many draws.
+_DRAWS_UP_TO_IMPORTANCE = {0.03: 16, 0.15: 32}
+_ROWS_AT_ONCE = 4096
+
+
+def draw_counts(rows: np.ndarray, importances: np.ndarray) -> np.ndarray:
+    """How many passes each row takes."""
+    gaps = np.isnan(rows)
+    # Rounded, so that the order of summing cannot tip a row from one count to the next.
+    missing = (gaps @ importances).round(6)
+    counts = np.array([*_DRAWS_UP_TO_IMPORTANCE.values(), MOST_DRAWS])
+    return np.where(
+        gaps.any(axis=1), counts[np.searchsorted(list(_DRAWS_UP_TO_IMPORTANCE), missing)], 1
+    )
+
+
+def averaged(risks: Risks, imputer: Imputer, rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """[rows, outcomes]: the mean of `risks` over each row's count of draws."""
+    if not np.isnan(rows).any():
+        return risks(rows)
+    positions, means = [], []
+    for count in np.unique(counts).tolist():
+        alike, size = np.flatnonzero(counts == count), _ROWS_AT_ONCE // count
+        for start in range(0, len(alike), size):
+            positions.append(alike[start : start + size])
+            drawn = imputer.completions(rows[positions[-1]], count)
+            found = risks(drawn.reshape(-1, rows.shape[1]))
+            means.append(found.reshape(len(drawn), count, -1).mean(axis=1))
+    return np.vstack(means)[np.concatenate(positions).argsort()]
