@@ -1,6 +1,8 @@
 """The scoring core under every route: checked patients in, risks out."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from itertools import pairwise
 from time import perf_counter
 from typing import Any
 
@@ -10,6 +12,7 @@ from ..patients.encoder import Encoder, Patient
 from ..patients.likeliest import Likeliest
 from ..patients.rows import checked_rows
 from ..schemas.errors import Refusal, nearest, quote
+from ..schemas.features import Feature
 from ..schemas.manifest import Manifest
 from ..schemas.requests import BATCH_PATIENT, Limits, request_or_refusal
 from .averaging import averaged, draw_counts
@@ -36,7 +39,7 @@ class Predictor:
         self.likeliest = Likeliest(self.encoder.imputer)
         # How many passes recent patients took each, for scheduling alone.
         self.recent_passes = 1.0
-        self._gap_lines: list[dict[float, Json]] = [{} for _ in self.spec.features]
+        self._gap_line = cache(partial(_imputed_line, self.spec.features, "MODEL"))
         self.observer = Observer()
         self.thresholds: list[float] = manifest.thresholds.tolist()
 
@@ -86,7 +89,7 @@ class Predictor:
         gaps, warnings = np.isnan(rows), self.encoder.warnings(rows)
         imputed: list[list[Json]] = [[] for _ in patients]
         if np.count_nonzero(gaps):
-            self._list_gaps(rows, gaps, imputed)
+            imputed = self._list_gaps(rows, gaps)
             completeness = self.encoder.completeness
             for row in completeness.thin(gaps).nonzero()[0].tolist():
                 warnings[row].append(completeness.warning(len(imputed[row])))
@@ -98,22 +101,19 @@ class Predictor:
             for own_imputed, own_warnings in zip(imputed, warnings, strict=True)
         ]
 
-    def _list_gaps(self, rows: np.ndarray, gaps: np.ndarray, imputed: list[list[Json]]) -> None:
+    def _list_gaps(self, rows: np.ndarray, gaps: np.ndarray) -> list[list[Json]]:
         positions, indices = gaps.nonzero()
-        values, lines = self.likeliest.values(rows, gaps)[gaps].tolist(), self._gap_lines
-        for row, index, value in zip(positions.tolist(), indices.tolist(), values, strict=True):
-            # A likeliest value is a category or a quantile, so few lines are ever built.
-            if value not in lines[index]:
-                lines[index][value] = self._imputed_line(index, value, "MODEL")
-            imputed[row].append(lines[index][value].copy())
+        values = self.likeliest.values(rows, gaps)[gaps].tolist()
+        # A likeliest value is a category or a quantile, so few lines are ever built.
+        lines = list(map(dict.copy, map(self._gap_line, indices.tolist(), values)))
+        ends = positions.searchsorted(np.arange(len(rows) + 1)).tolist()
+        return [lines[start:end] for start, end in pairwise(ends)]
 
     def _list_carried(self, patient: Patient, imputed: list[Json]) -> None:
-        imputed += [self._imputed_line(i, patient.row.item(i), "HISTORY") for i in patient.carried]
+        for index in patient.carried:
+            value = patient.row.item(index)
+            imputed.append(_imputed_line(self.spec.features, "HISTORY", index, value))
         imputed.sort(key=lambda line: self.encoder.index[line["feature"]])
-
-    def _imputed_line(self, index: int, value: float, source: str) -> Json:
-        feature = self.spec.features[index]
-        return {"feature": feature.name, "source": source} | feature.typed(value)
 
     def predictions(self, patients: Sequence[Patient], risks: np.ndarray) -> list[Json]:
         names, thresholds = [outcome.name for outcome in self.spec.outcomes], self.thresholds
@@ -170,6 +170,10 @@ class Predictor:
             return entry
         stated = {name: unit for name, unit in entry.get("units", {}).items() if unit is not None}
         return entry | {"units": units | stated}
+
+
+def _imputed_line(features: Sequence[Feature], source: str, index: int, value: float) -> Json:
+    return {"feature": features[index].name, "source": source} | features[index].typed(value)
 
 
 def _echoed_id(raw: Any) -> Json:

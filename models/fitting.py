@@ -68,5 +68,5 @@ def fit_splits(spec: Spec, splits: Sequence[Split], seed: int) -> Fit:
     risks = sigmoid(level_terms.applied(mean_logits, lessons))
 
     first = panels[0].teacher
-    distil(first.network, lessons, risks, preparation.features, spec.training, rng)
+    distil(first.network, lessons, risks, preparation.imputer, spec.training, rng)
     return Fit(preparation, first.network.cpu(), first.epochs, first.losses)

@@ -19,7 +19,7 @@ _IMPORTANT_FEATURES = 10
 _EVIDENCE_TO_STRETCH, _EVIDENCE_TO_RESHAPE = 2.0, 3.3
 _MOST_TERMS = 8
 # Precisions of the priors.
-_ON_INTERCEPT, _ON_SLOPE, _ON_TERM = 0.01, 25.0, 0.5
+_ON_INTERCEPT, _ON_SLOPE, _ON_TERM = 0.01, 25.0, 0.25
 _RIDGE = 10
 
 
@@ -105,5 +105,6 @@ def _important_effects(columns: np.ndarray, owners: np.ndarray, logits: np.ndarr
     gram = columns.T @ columns + _RIDGE * np.eye(len(owners))
     coefficients = np.linalg.solve(gram, columns.T @ logits)
     effects = coefficients[:, None] * (owners[:, None] == np.unique(owners))
-    sizes = (columns @ effects).std(axis=0)
+    # By the fourth power, so that a rare but strong factor ranks with the common ones.
+    sizes = ((columns @ effects) ** 4).mean(axis=0)
     return effects[:, np.argsort(-sizes)[:_IMPORTANT_FEATURES]]

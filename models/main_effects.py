@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..schemas.features import Feature
+from ..schemas.imputation import Distribution
 from ..schemas.settings import NetworkSettings
 from .tokenizer import Inputs, Reader, constant
 
@@ -53,6 +54,7 @@ class MainEffects(nn.Module):
         self,
         reader: Reader,
         features: Sequence[Feature],
+        distributions: Sequence[Distribution],
         rows: np.ndarray,
         outcomes: int,
         settings: NetworkSettings,
@@ -64,7 +66,7 @@ class MainEffects(nn.Module):
         for index, first in zip(reader.categorical, reader.first_slots, strict=True):
             own, own_signs = _category_columns(features[index])
             flags.append(np.zeros((reader.slot_count, len(own_signs))))
-            flags[-1][first : first + len(own)] = own - own[rows[:, index].astype(int)].mean(axis=0)
+            flags[-1][first : first + len(own)] = own - distributions[index].shares @ own
             signs += own_signs
         self.flags = constant(np.hstack(flags))
         self.flag_count = len(signs)

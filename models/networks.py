@@ -72,7 +72,9 @@ class Network(nn.Module):
         self.output = nn.Linear(settings.head_width, outcomes)
         self.main_effects = None
         if settings.linear_skip or any(feature.direction for feature in features):
-            self.main_effects = MainEffects(reader, features, rows, outcomes, settings)
+            self.main_effects = MainEffects(
+                reader, features, distributions, rows, outcomes, settings
+            )
 
     def _graph(self, settings: NetworkSettings, rows: np.ndarray) -> FixedGraph | None:
         nodes = self.tokenizer.token_features

@@ -9,6 +9,7 @@ from ..schemas.imputation import Distribution
 
 _RANKS = np.linspace(0.0005, 0.9995, 1000)
 _SCORES = np.array([NormalDist().inv_cdf(rank) for rank in _RANKS.tolist()])
+_GAP_KNOT = -1.0
 
 
 def normal_scores(ranks: np.ndarray) -> np.ndarray:
@@ -42,6 +43,7 @@ class Design:
             [(x - self._low[i]) / self._span[i] + self._start[i] for i, (x, _) in enumerate(curves)]
         )
         self._values = np.concatenate([values for _, values in curves])
+        self._knots, self._values = np.append(_GAP_KNOT, self._knots), np.append(0, self._values)
         self._end = np.array([float(len(knots) > 1) for knots, _ in curves])
 
     @staticmethod
@@ -54,9 +56,10 @@ class Design:
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """[rows, width], with 0, the mean, wherever a value is missing."""
-        along = (rows[:, self.feature_of_column] - self._low) / self._span
-        placed = along.clip(0, self._end) + self._start
-        return np.where(np.isnan(along), 0, np.interp(placed, self._knots, self._values))
+        along = (rows.take(self.feature_of_column, axis=1) - self._low) / self._span
+        # A gap goes to a knot of its own, before all the curves.
+        placed = np.fmax(np.minimum(np.maximum(along, 0), self._end) + self._start, _GAP_KNOT)
+        return np.interp(placed, self._knots, self._values)
 
 
 def _scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -143,28 +143,34 @@ class Imputer:
 
     def mended(self, filled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """`filled`, in place, with other values in those of its `gaps` that break a rule."""
-        breaking = np.array(self.rules.breaking(filled), np.intp)
-        if not len(breaking):
+        if not self.rules:
+            return filled
+        broken = self.rules.broken(filled)
+        if not np.count_nonzero(broken):
             return filled
         # A form lists the broader question first, so the later answer gives way first.
-        for feature in np.unique(self.rules.pairs)[::-1].tolist():
-            own_rules = (self.rules.pairs == feature).any(axis=1)
-            at_fault = self.rules.broken(filled[breaking])[:, own_rules].any(axis=1)
-            positions = breaking[at_fault & gaps[breaking, feature]]
+        suspects = set(self.rules.pairs[broken.nonzero()[1]].ravel().tolist())
+        for feature in sorted(suspects, reverse=True):
+            own_rules = self.rules.involving[feature]
+            (positions,) = (broken @ own_rules & gaps[:, feature]).nonzero()
             if not len(positions):
                 continue
             candidates = self._alternatives(feature, filled[positions, feature])
             trials = filled[positions].repeat(candidates.shape[1], axis=0)
             trials[:, feature] = candidates.ravel()
-            faults = self.rules.broken(trials)[:, own_rules].sum(axis=1).reshape(candidates.shape)
-            filled[positions, feature] = candidates[range(len(positions)), faults.argmin(axis=1)]
+            faults = self.rules.broken(trials)
+            best = faults.sum(axis=1).reshape(candidates.shape).argmin(axis=1)
+            best += np.arange(0, len(trials), candidates.shape[1])
+            filled[positions], broken[positions] = trials[best], faults[best]
+            if not np.count_nonzero(broken):
+                break
         return filled
 
     def _alternatives(self, feature: int, values: np.ndarray) -> np.ndarray:
         """[values, alternatives], the best first: the commonest category, or the nearest number."""
         distribution, declared = self.distributions[feature], self.features[feature]
         if distribution.shares is not None:
-            return np.tile(np.argsort(-distribution.shares, kind="stable"), (len(values), 1))
+            return (-distribution.shares).argsort(kind="stable")[None].repeat(len(values), axis=0)
         assert distribution.quantiles is not None
         ends = [distribution.low, distribution.high, declared.minimum, declared.maximum]
         numbers = np.append(distribution.quantiles, np.array(ends, float))

@@ -5,9 +5,9 @@ import numpy as np
 from .design import normal_scores
 from .imputer import Imputer
 
-# Rounds in which all gaps move at once, this far towards what the others predict. Whole steps
-# after the first would overshoot where gaps are closely related.
-_FURTHER_ROUNDS, _STEP = 2, 0.7
+# All gaps move at once to what the measured values predict, and then this far towards what they
+# predict of each other. A whole step would overshoot where gaps are closely related.
+_SECOND_STEP = 0.8
 
 
 class Likeliest:
@@ -18,20 +18,25 @@ class Likeliest:
         distributions = imputer.distributions
         self._follows_equations = imputer.equations.method == "mice"
         self._transposed = np.ascontiguousarray(imputer.coefficients.T)
+        self._second_step = self._transposed * _SECOND_STEP
 
-        # Each feature's candidates compete by a score that is linear in the design's columns.
-        self._categories = max(len(feature.categories) for feature in imputer.features) or 1
-        slopes = np.zeros((self._design.width, len(distributions), self._categories))
-        self._chances = np.full((len(distributions), self._categories), -np.inf)
+        # A category's chance is its share plus its column; the commonest has what the others leave.
+        most = max(len(feature.categories) for feature in imputer.features) or 1
+        self._shares = np.full((len(distributions), most), -np.inf)
+        # Places among the design's columns, followed by one for each feature's commonest category.
+        self._places = np.zeros((len(distributions), most), np.intp)
         for index, distribution in enumerate(distributions):
-            if distribution.shares is None:
-                continue
-            mode, contrasts = int(distribution.typical), distribution.contrasts
-            columns = np.flatnonzero(self._design.feature_of_column == index)
-            slopes[columns, index, contrasts], slopes[columns, index, mode] = 1, -1
-            self._chances[index, contrasts] = distribution.shares[contrasts]
-            self._chances[index, mode] = 1 - distribution.shares[contrasts].sum()
-        self._chance_slopes = slopes.reshape(self._design.width, len(self._chances.ravel()))
+            if distribution.shares is not None:
+                mode, contrasts = int(distribution.typical), distribution.contrasts
+                self._shares[index, contrasts] = distribution.shares[contrasts]
+                self._shares[index, mode] = 1 - distribution.shares[contrasts].sum()
+                self._places[index, contrasts] = np.flatnonzero(
+                    self._design.feature_of_column == index
+                )
+                self._places[index, mode] = self._design.width + index
+        self._left_over = -1.0 * (
+            self._design.feature_of_column[:, None] == range(len(distributions))
+        )
 
         quantiles = {i: d.quantiles for i, d in enumerate(distributions) if d.quantiles is not None}
         count = max(map(len, quantiles.values()), default=1)
@@ -68,17 +73,15 @@ class Likeliest:
         )
 
     def _expected(self, rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """[rows, design columns], of which only the gaps' mean anything."""
         design, is_gap = self._design.of(rows), gaps.take(self._design.feature_of_column, axis=1)
-        design += design @ self._transposed * is_gap
-        steps = is_gap * _STEP
-        for _ in range(_FURTHER_ROUNDS):
-            design += (design @ self._transposed - design) * steps
-        return design
+        first = design @ self._transposed
+        return first + (first * is_gap) @ self._second_step
 
     def _category_chances(self, expected: np.ndarray) -> np.ndarray:
         """[rows, features, categories]"""
-        shifts = expected @ self._chance_slopes
-        return self._chances + shifts.reshape(len(expected), -1, self._categories)
+        shifts = np.concatenate([expected, expected @ self._left_over], axis=1)
+        return self._shares + shifts.take(self._places, axis=1)
 
     def _numbers(self, scores: np.ndarray) -> np.ndarray:
         return self._quantiles[self._first_quantiles + self._score_edges.searchsorted(scores)]

@@ -26,6 +26,8 @@ class Rules:
         self.pairs = np.array(
             [[position[name] for name in rule.features] for rule in rules], np.intp
         ).reshape(-1, 2)
+        # Boolean [features, rules].
+        self.involving = (np.arange(len(features))[:, None, None] == self.pairs).any(axis=2)
         self._higher, self._lower = self.pairs[: len(comparisons)].T.copy()
         self._answered = self.pairs[len(comparisons) :].T.copy()
 

@@ -51,7 +51,7 @@ class TrainingSettings:
     learning_rate: Positive = 2e-3
     weight_decay: NotNegative = 0.3
     weight_averaging: bool = True
-    redraw: Dropout = 0.2
+    redraw: Dropout = 0.1
     # Default: five, and fewer for a large cohort, where they would all learn the same.
     teachers: Annotated[int, validate.Range(1, 5)] | None = None
     forest_share: Dropout = 0.4
