@@ -1,4 +1,4 @@
-"""How right the demos are for partly filled forms, out of fold. About 20 minutes on 2 cores.
+"""How right the demos are for partly filled forms, out of fold. About 15 minutes on 2 cores.
 
     PYTHONPATH=tests python bench/gaps.py DATA [--models NAME ...] [--by-draws STORE]
 
@@ -73,7 +73,8 @@ def forms(held_out: OutOfFold, hidden: dict[str, np.ndarray]) -> None:
     print(
         "  Whole form, AUC:", _figures([f.auc for f in measure_form("", full, full, cohort)], ".4f")
     )
-    for form, own in hidden.items():
+    # The cohort's own gaps are drawn too, so the two can differ with nothing hidden.
+    for form, own in ({"Nothing hidden": False} | hidden).items():
         rows = np.where(own, np.nan, cohort.rows)
         one_pass = measure_form(form, held_out.risks(rows), full, cohort)
         drawn = held_out.by_fold(ExportedFold.by_draws, rows, held_out.folds)
@@ -145,9 +146,7 @@ def out_of_fold(name: str, data: Path) -> None:
     levels(held_out, spec, importances)
     directions(demo, data)
     coverage = range_coverage(held_out, patients, hidden[HALF_HIDDEN], DRAWS)
-    print(
-        f"  The range holds the risk of {len(patients)} complete patients: {_figures(coverage, '.1%')}"
-    )
+    print(f"  The range's coverage of {len(patients)} patients: {_figures(coverage, '.1%')}")
     narrowing(held_out, patients, hidden[HALF_HIDDEN], importances)
     forms(held_out, hidden)
 

@@ -19,7 +19,7 @@ from ..schemas.spec import Spec
 
 Result = TypeVar("Result")
 # Below this many values, starting processes costs more than it saves.
-_PARALLEL_FROM = 5000
+_PARALLEL_FROM = 2500
 
 
 def side_by_side(jobs: Iterable[Callable[[], Result]], cohort: Cohort) -> Iterator[Result]:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ..models.calibration import log_odds
-from ..models.tokenizer import constant
+from ..models.inputs import constant
 from ..schemas.errors import AcsriskError
 from ..schemas.foreign import ForeignInput, ForeignWeights
 from ..schemas.spec import Spec

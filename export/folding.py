@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ..models.blocks import Block, FixedGraph, LearnedGraph
+from ..models.inputs import Inputs, constant
 from ..models.networks import Network
-from ..models.tokenizer import Inputs, Tokenizer, constant
+from ..models.tokenizer import Tokenizer
 
 _FUSED_DOMAIN, _ATTENTION_OPSET = "acsrisk", 23
 # Below this width, multiplying by a matrix costs less than scaling a row of a table.

@@ -8,9 +8,9 @@ from ..patients.imputer import Imputer
 
 Risks = Callable[[np.ndarray], np.ndarray]
 
-MOST_DRAWS = 64
+MOST_DRAWS = 128
 # Gaps that hold up to this share of the model's importance get this many draws.
-_DRAWS_UP_TO_IMPORTANCE = {0.03: 16, 0.15: 32}
+_DRAWS_UP_TO_IMPORTANCE = {0.03: 16, 0.15: 32, 0.35: 64}
 _ROWS_AT_ONCE = 4096
 
 

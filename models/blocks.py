@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..schemas.settings import NetworkSettings
-from .tokenizer import constant
+from .inputs import constant
 
 FeedForward = Literal["plain", "gated", "reglu"]
 _NO_EDGE = -1e9

@@ -13,7 +13,7 @@ from ..schemas.errors import AcsriskError
 from ..schemas.features import Feature
 from ..schemas.manifest import ArmEffects
 from ..schemas.outcomes import Outcome, implications, simple_parts
-from .tokenizer import constant
+from .inputs import constant
 
 LOW_EVIDENCE_EVENTS = 100
 # Weak priors. They matter only where the data say next to nothing, and keep the fit finite there.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..schemas.features import Feature
 from ..schemas.imputation import Distribution
 from ..schemas.settings import NetworkSettings
-from .tokenizer import Inputs, Reader, constant
+from .inputs import Inputs, Reader, constant
 
 # Outcomes share most of each term, or a rare outcome's own terms would fit noise.
 _OWN_SHARE = 0.3

@@ -11,9 +11,11 @@ from ..schemas.features import Feature
 from ..schemas.imputation import Distribution
 from ..schemas.settings import Architecture, NetworkSettings
 from .blocks import Block, FeedForward, FixedGraph, LearnedGraph
+from .inputs import Inputs, Reader, free_positions, selection
 from .main_effects import MainEffects
 from .preparation import correlations
-from .tokenizer import Inputs, Reader, Tokenizer, free_positions, selection
+from .stand_ins import StandIns
+from .tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class Network(nn.Module):
         self.from_gaps = nn.Parameter(torch.zeros(len(reader.columns), settings.head_width))
         self.dropout = nn.Dropout(settings.head_dropout)
         self.output = nn.Linear(settings.head_width, outcomes)
-        self.main_effects = None
+        self.stand_ins = self.main_effects = None
+        if settings.linear_skip and (tokens or numbers):
+            self.stand_ins = StandIns(reader, features, outcomes)
         if settings.linear_skip or any(feature.direction for feature in features):
             self.main_effects = MainEffects(
                 reader, features, distributions, rows, outcomes, settings
@@ -118,7 +122,11 @@ class Network(nn.Module):
         # Smooth, unlike ReLU, whose kinks would show in dependence curves and attributions.
         hidden = self.dropout(nn.functional.silu(hidden))
         logits = self.output(hidden)
-        return logits if self.main_effects is None else logits + self.main_effects(inputs, hidden)
+        if self.main_effects is not None:
+            logits = logits + self.main_effects(inputs, hidden)
+        if self.stand_ins is not None:
+            logits = logits + self.stand_ins(inputs)
+        return logits
 
     def forward(self, features: Tensor) -> Tensor:
         inputs = self.reader(features)

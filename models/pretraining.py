@@ -3,7 +3,8 @@
 import torch
 from torch import nn
 
-from .tokenizer import Inputs, Tokenizer
+from .inputs import Inputs
+from .tokenizer import Tokenizer
 
 _BATCH_SIZE = 64
 _MAX_ROWS = 4096

@@ -97,17 +97,21 @@ class Imputer:
         chance: Chance,
         observed: Sequence[np.ndarray] = (),
     ) -> np.ndarray:
-        gaps = gaps_by_feature(rows)
-        if not gaps:
-            return rows.copy()
-        design, filled = self.design.of(rows), rows.copy()
+        missing = np.isnan(rows)
+        incomplete = np.flatnonzero(missing.any(axis=1))
+        gaps, design = gaps_by_feature(rows[incomplete]), self.design.of(rows[incomplete])
+
+        def own_chance(sweep: int, feature: int, positions: np.ndarray) -> np.ndarray:
+            return chance(sweep, feature, incomplete[positions])
+
         for sweep in range(sweeps):
-            self.sweep(design, gaps, chance, sweep)
+            self.sweep(design, gaps, own_chance, sweep)
+        filled = rows.copy()
         for feature, positions in gaps.items():
             drawn = design[positions, self.design.columns[feature]]
             values = observed[feature] if observed else self.distributions[feature].quantiles
-            filled[positions, feature] = self._real_values(feature, drawn, values)
-        return self.mended(filled, np.isnan(rows))
+            filled[incomplete[positions], feature] = self._real_values(feature, drawn, values)
+        return self.mended(filled, missing)
 
     def sweep(
         self, design: np.ndarray, gaps: dict[int, np.ndarray], chance: Chance, sweep: int
@@ -122,7 +126,8 @@ class Imputer:
             uniform = chance(sweep, feature, positions)[:, None]
             mean, spread = 0.0, 1.0
             if sweep:
-                mean = (design @ self.coefficients[columns].T)[positions]
+                lacking = design if len(positions) == len(design) else design[positions]
+                mean = lacking @ self.coefficients[columns].T
                 spread = self.spreads[columns]
             if distribution.shares is None:
                 design[positions, columns] = mean + spread * normal_scores(uniform)

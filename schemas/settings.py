@@ -55,7 +55,7 @@ class TrainingSettings:
     # Default: five, and fewer for a large cohort, where they would all learn the same.
     teachers: Annotated[int, validate.Range(1, 5)] | None = None
     forest_share: Dropout = 0.4
-    gap_steps: PositiveCount = 1000
+    gap_steps: PositiveCount = 1200
     pretrain_epochs: Count = 5
     loss: Literal["plain", "weighted"] = "plain"
     imputation: Literal["mice", "median"] = "mice"

@@ -33,7 +33,7 @@ def draft_spec(
     ids = [c for c in inputs if c.is_named_like_an_id and len(c.texts) > _MAX_CATEGORIES]
     lines = [
         "# A draft. Remove every feature that is not known when the prediction is made, then add",
-        "# units, labels and clinically valid ranges.",
+        "# units, labels and clinically valid ranges, and each `direction` that is settled.",
         *_entries(format_version=SPEC_FORMAT, name=_identifier(name, set())),
         *_entries(intended_use="Not stated.", data_credit="Not stated."),
         "\n[network]",

@@ -94,7 +94,9 @@ def test_the_evaluate_command_prints_where_its_report_is(command, tmp_path):
         tmp_path / "rows.csv", index=False
     )
     draft = command("init", "rows.csv", "--outcome", "event", "--without", "timi").stdout
-    (tmp_path / "spec.toml").write_text(draft + "[training]\nfolds = 2\nepochs = 2\n")
+    (tmp_path / "spec.toml").write_text(
+        draft + "[training]\nfolds = 2\nepochs = 2\ngap_steps = 20\n"
+    )
     done = command(
         "evaluate",
         "spec.toml",
@@ -170,8 +172,17 @@ def test_a_papers_template_trains_on_a_cohort_of_its_shape(root, cohort_of, name
     )
     spec = replace(
         spec,
+        rules=(),  # Its values are drawn with no regard for them.
         network=replace(spec.network, blocks=1, heads=1),
-        training=replace(spec.training, folds=2, epochs=8, learning_rate=0.01, pretrain_epochs=1),
+        training=replace(
+            spec.training,
+            folds=2,
+            epochs=8,
+            learning_rate=0.01,
+            pretrain_epochs=1,
+            teachers=1,
+            gap_steps=30,
+        ),
     )
     frame = pd.DataFrame(
         {

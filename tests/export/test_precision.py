@@ -24,7 +24,7 @@ def trained(request, tmp_path_factory):
     frame["n2"] = (frame.n0 + frame.n2).round(3)
     frame.to_csv(file, index=False)
     network = {"architecture": request.param, "width": 64, "blocks": 1}
-    spec = plain_spec(frame, network=network, training={"epochs": 2, "folds": 2})
+    spec = plain_spec(frame, network=network, training={"epochs": 2, "folds": 2, "gap_steps": 20})
     cohort = read_cohort(read_table(file), spec)[0]
     return train(spec, cohort, []), spec, cohort
 
@@ -102,7 +102,7 @@ def test_past_its_limit_the_model_is_published_at_full_precision(publish_in):
 def test_a_narrow_network_is_told_that_it_would_gain_nothing(command, tmp_path):
     mixed_frame(300).to_csv(tmp_path / "cohort.csv", index=False)
     spec = command("init", "cohort.csv", "--outcome", "event").stdout
-    spec += '\n[training]\nfolds = 2\nepochs = 1\n\n[precision]\ntype = "int8"\n'
+    spec += '\n[training]\nfolds = 2\nepochs = 1\ngap_steps = 5\n\n[precision]\ntype = "int8"\n'
     (tmp_path / "spec.toml").write_text(spec)
     assert "gain nothing" in command("train", "spec.toml", "cohort.csv", "--into", "store").stderr
 

@@ -85,16 +85,14 @@ def test_enumeration_handles_several_references(toy):
 
 
 @pytest.mark.parametrize("name", ["acs-mace", "chd-horizon"])
-def test_sampled_values_are_close_and_their_intervals_cover(name, monkeypatch):
+def test_sampled_values_are_close_and_their_intervals_cover(name):
     model, errors, covered = acsrisk.load(acsrisk.DEMO_MODELS / name), [], []
     for seed in range(20):
         game = game_of(
             model, near_typical(model, 12, seed), model.predictor.encoder.imputer.typical[None]
         )
         sampled = estimator.solve(game, seed)
-        with monkeypatch.context() as patch:
-            patch.setattr(estimator, "EXACT_ROWS", 2**12)
-            true = estimator.solve(game).contributions
+        true = estimator.solve(game, exact_rows=2**12).contributions
         assert sampled.converged and not sampled.exact
         errors.append(np.linalg.norm(sampled.contributions - true) / np.linalg.norm(true))
         covered += list(np.abs(sampled.contributions - true) <= 1.96 * sampled.standard_errors)
@@ -102,13 +100,11 @@ def test_sampled_values_are_close_and_their_intervals_cover(name, monkeypatch):
     assert np.mean(covered) >= 0.9
 
 
-def test_the_cohort_references_intervals_cover_too(toy, monkeypatch):
+def test_the_cohort_references_intervals_cover_too(toy):
     covered = []
     for patient in toy.predictor.manifest.check_patients[:8]:
         game = game_of(toy, patient, toy.predictor.manifest.reference_patients)
-        with monkeypatch.context() as patch:
-            patch.setattr(estimator, "EXACT_ROWS", 2**20)
-            true = estimator.solve(game).contributions
+        true = estimator.solve(game, exact_rows=2**20).contributions
         for seed in range(5):
             sampled = estimator.solve(game, seed)
             assert np.linalg.norm(sampled.contributions - true) < 0.12 * np.linalg.norm(true)

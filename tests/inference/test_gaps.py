@@ -72,6 +72,13 @@ def test_a_risk_with_gaps_repeats_whatever_else_is_in_the_batch(stored):
         np.testing.assert_allclose(risks(result), risks(stored.predict(**patient)), atol=1e-6)
 
 
+def test_only_a_model_that_draws_is_scheduled_as_slower_for_gaps(stored):
+    model = acsrisk.load(STORED / f"format-{1 + stored.card()['takesGaps']}" / "toy")
+    before = model.patient_seconds
+    model.predict(PARTIAL)
+    assert (model.patient_seconds > 4 * before) != model.card()["takesGaps"]
+
+
 def test_every_route_gives_the_same_risk(stored):
     expected = risks(stored.predict(PARTIAL))
     curves = stored.dependence(PARTIAL, axes=[{"feature": "age", "values": [50, 70]}])
@@ -136,7 +143,13 @@ def test_the_chance_of_high_risk_is_that_of_the_values_that_cross_the_threshold(
             for s in ("no", "yes")
         ]
 
-    patients = (without(TOY_PATIENT, "smoker") | {"age": age} for age in range(25, 80))
+    usual = without(TOY_PATIENT, "smoker") | {
+        "pressure": 135,
+        "creatinine": 1,
+        "troponin": 1,
+        "killip": "1",
+    }
+    patients = (usual | {"age": age} for age in range(75, 40, -1))
     borderline = next(patient for patient in patients if flags(patient) == [False, True])
     chance = stored.uncertainty(borderline)["outcomes"][0]["chanceHighRisk"]
     assert chance == pytest.approx(0.5, abs=0.06)

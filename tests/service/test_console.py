@@ -246,7 +246,7 @@ def test_errors_stand_beside_their_fields(visit):
     screen = visit("stemi-30d")
     screen.submit()
     expect(screen.field("age")).to_contain_text("This is required")
-    expect(screen.find("#status")).to_contain_text("falsely low")
+    expect(screen.find("#status")).to_contain_text("say little about this patient")
 
     screen.find("#example").click()
     screen.input("systolicBp").fill("1,500")
@@ -448,7 +448,10 @@ def test_it_fits_a_tablet(visit):
     screen = visit("chd-horizon", has_touch=True, viewport={"width": 768, "height": 1024})
     screen.calculate_example()
     expect(screen.find("#risks")).to_be_in_viewport()
-    screen.find('#waterfall [data-feature="age"] button').tap()
+    model = acsrisk.load(acsrisk.DEMO_MODELS / "chd-horizon")
+    lines = model.attributions(model.card()["example"])["attributions"]
+    largest = next(line["feature"] for line in lines if "numericValue" in line)
+    screen.find(f'#waterfall [data-feature="{largest}"] button').tap()
     screen.find("#dependence svg").wait_for()
     screen.find("#provenance summary").tap()
     for width in (768, 1024):

@@ -46,6 +46,7 @@ BODIES = {
         "features": PATIENT,
         "axes": [{"feature": "sex"}, {"feature": "age", "values": [50]}],
     },
+    "uncertainty": {"features": PATIENT, "outcome": "death24"},
 }
 
 

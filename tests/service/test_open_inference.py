@@ -130,13 +130,19 @@ def test_flat_and_nested_data_with_nulls_mean_the_same(client, toy):
         ({"age": "70"}, "Row 1, column 0: '70' is not a usable number"),
         ({"age": True}, "Row 1, column 0"),
         ({"age": 10**400}, "Row 1, column 0"),
-        (dict.fromkeys(list(TOY_PATIENT)[1:9]), "Row 1: features: 8 of 11 features are missing"),
+        (dict.fromkeys(list(TOY_PATIENT)[:10]), "features: What was measured holds"),
     ],
 )
 def test_one_bad_row_fails_the_request_and_is_named(client, toy, change, cause):
     good = dict(zip(TOY_PATIENT, encoded(toy, TOY_PATIENT), strict=True))
     body = json.dumps(request([list(good.values()), list((good | change).values())]))
     assert cause in error(client.post(INFER, data=body))
+
+
+def test_a_thin_row_is_answered_and_named(client, toy):
+    thin = without(TOY_PATIENT, *list(TOY_PATIENT)[1:8])
+    rows = [[None if v != v else v for v in encoded(toy, own)] for own in (TOY_PATIENT, thin)]
+    assert client.post(INFER, json=request(rows)).json["parameters"]["thin_form"] == "row 1"
 
 
 def test_single_precision_does_not_push_a_value_out_of_its_range(client, toy):

@@ -26,6 +26,7 @@ import acsrisk.client.model.Prediction;
 import acsrisk.client.model.PredictionRequest;
 import acsrisk.client.model.ScenarioRequest;
 import acsrisk.client.model.ScenariosRequest;
+import acsrisk.client.model.UncertaintyRequest;
 import java.util.List;
 import java.util.Map;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -79,10 +80,13 @@ class GeneratedClientIT {
 
     @Test
     void aScenarioAppliesItsPublishedEffect() {
-        var request = new ScenariosRequest().features(example)
-                .addScenariosItem(new ScenarioRequest().addInterventionsItem("primaryPci"));
-        var scenario = risks.compareScenarios(MODEL, request, null).getScenarios().get(0);
-        double odds = 0.63 * risk / (1 - risk);
+        var request = new ScenariosRequest().features(example).putFeaturesItem("thrombolytic", "streptokinase")
+                .addScenariosItem(new ScenarioRequest().addInterventionsItem("primaryPci"))
+                .addScenariosItem(new ScenarioRequest().addInterventionsItem("tpa"));
+        var scenarios = risks.compareScenarios(MODEL, request, null).getScenarios();
+        var scenario = scenarios.get(0);
+        double comparator = scenarios.get(1).getOutcomes().get(0).getRisk();
+        double odds = 0.63 * comparator / (1 - comparator);
         assertThat(scenario.getEvidence()).isEqualTo("TRIAL_EFFECT");
         assertThat(scenario.getOutcomes().get(0).getRisk()).isCloseTo(odds / (1 + odds), within(1e-5));
     }
@@ -93,6 +97,15 @@ class GeneratedClientIT {
         double sum = answer.getAttributions().stream().mapToDouble(Attribution::getContribution).sum();
         assertThat(answer.getAttributions()).isNotEmpty();
         assertThat(answer.getBaseRisk() + sum).isCloseTo(risk, within(1e-4));
+    }
+
+    @Test
+    void aPartlyFilledFormGetsARangeAndWhatToMeasureNext() {
+        var atTheDoor = Map.<String, Object>of("age", 71, "killipClass", "II", "systolicBp", 105, "heartRate", 96);
+        var answer = risks.assessUncertainty(MODEL, new UncertaintyRequest().features(atTheDoor), null);
+        var death = answer.getOutcomes().get(0);
+        assertThat(death.getRisk()).isStrictlyBetween(death.getLow(), death.getHigh());
+        assertThat(answer.getMeasureNext()).hasSameSizeAs(answer.getImputed());
     }
 
     @Test
