@@ -118,7 +118,9 @@ def compare(name: str, data: Path, count: int, cohort_count: int, seed: int) -> 
     model = load_model(acsrisk.DEMO_MODELS / name, Runtime("cpu", threads=1))
     predictor, bundle = model.predictor, read_bundle(acsrisk.DEMO_MODELS / name / "1")
     engine = Engine(bundle.manifest, ONNX_FILE, bundle.weights[ONNX_FILE], "cpu", 1)
-    patients = real_patients(model, data, count, seed)
+    # The other explainers have no notion of a gap.
+    everyone = real_patients(model, data, 20 * count, seed)
+    patients = [own for own in everyone if len(own) == len(predictor.spec.features)][:count]
 
     def games(references: np.ndarray) -> list[Game]:
         rows = (predictor.patient({"features": patient}).row for patient in patients)

@@ -39,14 +39,20 @@ def _write_patients(subject: Subject, count: int, file: Path) -> None:
     """Invented ones. Each number is moved a little, so that no row and few cells repeat."""
     rng = np.random.default_rng(2)
     rows = subject.rows(min(count, _DISTINCT_PATIENTS), 2)
-    columns, chosen = {}, rng.integers(len(rows), size=count)
-    for feature, values in zip(subject.features, rows.T, strict=True):
-        if feature.is_categorical:
-            labels = feature.categories
-            columns[feature.name] = pd.Categorical.from_codes(values[chosen].astype(int), labels)
-        else:
-            moved = (values[chosen] * rng.normal(1, 0.02, count)).round(0 if feature.integer else 2)
-            columns[feature.name] = moved.clip(feature.minimum, feature.maximum)
+    rows = rows[rng.integers(len(rows), size=count)]
+    moved = rows.copy()
+    for feature, values in zip(subject.features, moved.T, strict=True):
+        if not feature.is_categorical:
+            values[:] = (values * rng.normal(1, 0.02, count)).round(0 if feature.integer else 2)
+            values.clip(feature.minimum, feature.maximum, out=values)
+    breaking = subject.model.predictor.encoder.rules.breaking(moved)
+    moved[breaking] = rows[breaking]
+    columns = {
+        feature.name: pd.Categorical.from_codes(values.astype(int), feature.categories)
+        if feature.is_categorical
+        else values
+        for feature, values in zip(subject.features, moved.T, strict=True)
+    }
     pd.DataFrame(columns).to_csv(file, index_label="id")
 
 

@@ -106,6 +106,9 @@ class Trials:
         screens = np.repeat(self.rows[:SCREENS, None], 1 + SCENARIOS, axis=1)
         for number, index in enumerate(np.resize(modifiable, SCENARIOS), start=1):
             screens[:, number, index] = self.rows[number * SCREENS :][:SCREENS, index]
+            # Another patient's value may contradict this one's others, and would be refused.
+            breaking = self.subject.model.predictor.encoder.rules.breaking(screens[:, number])
+            screens[breaking, number] = screens[breaking, 0]
         return screens
 
     @cached_property

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..schemas.features import Feature
-from ..schemas.imputation import Equations
+from ..schemas.imputation import Distribution, Equations
 from ..schemas.manifest import Manifest
 from ..schemas.rules import Rule
 from .design import Design, normal_ranks, normal_scores
@@ -14,6 +14,8 @@ from .rules import Rules
 
 _SWEEPS = 5
 _SYNTHESIS_SWEEPS = 20
+_FIXED_SWEEPS = 8
+_TAIL_STEPS = 6
 # Penalised equations, and quantiles without tails, make numbers vary less than real patients' do.
 # Risk is convex, so it would come out too low.
 _WIDENING = 1.07
@@ -87,8 +89,12 @@ class Imputer:
         def chance(sweep: int, feature: int, positions: np.ndarray) -> np.ndarray:
             return table[sweep, feature, positions % count]
 
-        filled = self._complete(rows.repeat(count, axis=0), _SWEEPS, chance)
+        filled = self._complete(rows.repeat(count, axis=0), len(table), chance, self._with_tails)
         return filled.reshape(len(rows), count, -1)
+
+    @cached_property
+    def _with_tails(self) -> list[np.ndarray]:
+        return list(map(_values_with_tails, self.features, self.distributions))
 
     def _complete(
         self,
@@ -182,10 +188,24 @@ class Imputer:
         return numbers[np.abs(numbers - values[:, None]).argsort(axis=1, kind="stable")]
 
 
+def _values_with_tails(feature: Feature, distribution: Distribution) -> np.ndarray:
+    """Sorted values that stand for a number's, out to its training range: risk is in the tails."""
+    quantiles = distribution.quantiles
+    if quantiles is None:
+        return np.empty(0)
+    values = quantiles.repeat(2 * _TAIL_STEPS)
+    # The outermost quantile is in the middle of its own values. Beyond it they lead to the end.
+    scores = normal_scores((np.arange(_TAIL_STEPS + 1) + 0.5) / len(values))
+    outward = ((scores[-1] - scores) / (scores[-1] - scores[0]))[:-1]
+    values[:_TAIL_STEPS] += outward * (distribution.low - quantiles[0])
+    values[-_TAIL_STEPS:] += outward[::-1] * (distribution.high - quantiles[-1])
+    return values.round() if feature.integer else values
+
+
 def _latin_hypercube(features: int, count: int) -> np.ndarray:
     """[sweeps, features, count]: evenly spaced uniform numbers, in an order of its own for each."""
     # NumPy keeps this generator's numbers the same in every release, and so answers stay the same.
-    noise = np.random.RandomState(0).standard_normal((_SWEEPS, features, count))
+    noise = np.random.RandomState(0).standard_normal((_FIXED_SWEEPS, features, count))
     # Every patient gets the same table, so chance correlations in it would bias them all alike.
     # The last two sweeps decide the values, and are made as nearly orthogonal as can be.
     last = noise[-2:].reshape(-1, count)

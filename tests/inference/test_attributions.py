@@ -102,7 +102,7 @@ def test_sampled_values_are_close_and_their_intervals_cover(name):
 
 def test_the_cohort_references_intervals_cover_too(toy):
     covered = []
-    for patient in toy.predictor.manifest.check_patients[:8]:
+    for patient in toy.predictor.encoder.imputer.synthesise(8, np.random.default_rng(0)):
         game = game_of(toy, patient, toy.predictor.manifest.reference_patients)
         true = estimator.solve(game, exact_rows=2**20).contributions
         for seed in range(5):
