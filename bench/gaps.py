@@ -1,4 +1,4 @@
-"""How right the demos are for partly filled forms, out of fold. About 15 minutes on 2 cores.
+"""How right the demos are for partly filled forms, out of fold. About 12 minutes on 2 cores.
 
     PYTHONPATH=tests python bench/gaps.py DATA [--models NAME ...] [--by-draws STORE]
 
