@@ -90,6 +90,7 @@ class Subject:
 
 def prepare(name: str, folder: Path) -> Subject:
     """Trains and exports on first use; `folder` keeps the results."""
+    folder.mkdir(parents=True, exist_ok=True)
     store = acsrisk.DEMO_MODELS if name in DEMOS else folder / "store"
     if not (store / name).exists():
         _train_paper_preset(name, store, folder / f"{name}.csv")
@@ -142,7 +143,6 @@ def _train_paper_preset(name: str, store: Path, file: Path) -> None:
     for feature in numeric[:_MODIFIABLE]:
         feature |= {"modifiable": True, "better": "lower"}
     spec = load_record(Spec, raw | {"name": name, "data": {}, "training": _BRIEFLY})
-    file.parent.mkdir(parents=True, exist_ok=True)
     _invented_cohort(spec).to_csv(file, index=False)
     candidate = train(spec, *read_cohort(read_table(file), spec))
     publish(candidate.manifest, candidate.weights, store)

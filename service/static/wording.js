@@ -18,7 +18,7 @@ export function featureOf(card, { field }) {
 function withRulesReadable(card, message) {
   const rule = card.rules?.find(({ description }) => message.endsWith(description));
   if (!rule) return message;
-  return message.replace(/\S+(?= is | must | cannot )/g, (word) =>
+  return message.replace(/\S+(?= is | must | cannot )|(?<= above )\S+(?=\.$)/g, (word) =>
     rule.features.includes(word) ? `“${named(card.features, word).label}”` : word);
 }
 

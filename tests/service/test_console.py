@@ -444,6 +444,16 @@ def test_the_keyboard_is_enough(visit):
     expect(screen.find("#dependence h3")).to_be_in_viewport()
 
 
+def test_a_contradiction_stands_beside_both_fields_in_their_labels(visit):
+    screen = visit("chd-horizon")
+    screen.find("#example").click()
+    screen.input("systolicBp").fill("80")
+    screen.input("diastolicBp").fill("140")
+    screen.submit()
+    for name in ("systolicBp", "diastolicBp"):
+        expect(screen.field(name)).to_contain_text("pressure” must be above “Diastolic pressure”.")
+
+
 def test_it_fits_a_tablet(visit):
     screen = visit("chd-horizon", has_touch=True, viewport={"width": 768, "height": 1024})
     screen.calculate_example()
