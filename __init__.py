@@ -37,9 +37,14 @@ def pack(
     predictions: str | Sequence[str] = (),
     held_out: str | None = None,
     hold: bool = False,
+    validation: str | PathLike[str] | None = None,
+    by: str | None = None,
+    why: str | None = None,
 ) -> Path:
     """`acsrisk pack`, also for a live module, which is left unchanged. Returns the new bundle."""
-    from .workflows.release import choose_spec, pack_into
+    from .workflows.building import choose_spec, pack_into
+    from .workflows.release import Terms
+    from .workflows.versions import Signature
 
     return pack_into(
         Path(into),
@@ -48,6 +53,6 @@ def pack(
         Path(data),
         [predictions] if isinstance(predictions, str) else predictions,
         held_out,
-        hold,
+        Terms(hold, Path(validation) if validation else None, Signature(by, why)),
         lambda line: print(line, file=sys.stderr),
     )

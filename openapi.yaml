@@ -890,6 +890,54 @@ components:
       - precision
       - sensitivity
       - specificity
+    ParentVersion:
+      type: object
+      properties:
+        version:
+          type: integer
+          description: In the store that this one was published into.
+          format: int32
+        digest:
+          type: string
+      required:
+      - digest
+      - version
+    Release:
+      type: object
+      properties:
+        verdict:
+          type: string
+          description: PASSED or HELD, when it was published. A later promotion does
+            not change it.
+        date:
+          type: string
+          description: ISO 8601, in UTC.
+        reasons:
+          type: array
+          description: Why it was held.
+          items:
+            type: string
+        findings:
+          type: array
+          description: What the release checks measured.
+          items:
+            type: string
+        parent:
+          $ref: '#/components/schemas/ParentVersion'
+        cohort:
+          type: string
+          description: One hash of the whole cohort that it was trained on.
+        recalibrationCohorts:
+          type: array
+          description: The same for each that it was recalibrated on.
+          items:
+            type: string
+      required:
+      - date
+      - findings
+      - reasons
+      - recalibrationCohorts
+      - verdict
     ModelCard:
       type: object
       properties:
@@ -942,6 +990,8 @@ components:
           description: What training dropped or withdrew.
           items:
             type: string
+        release:
+          $ref: '#/components/schemas/Release'
         example:
           type: object
           description: An invented patient.

@@ -9,9 +9,9 @@ import click
 from ..inference.runtime.devices import cpu_quota
 from ..schemas.errors import AcsriskError
 from .building import init, pack, train
-from .measuring import evaluate, score, validate
+from .measuring import compare, evaluate, score, validate
 from .serving import serve
-from .versions import promote, verify
+from .versions import history, promote, prune, spec, verify
 
 _TRAINING_MODULES = ("torch", "onnx", "joblib", "matplotlib", "sklearn", "tqdm")
 
@@ -22,7 +22,9 @@ def acsrisk() -> None:
     """Train, publish and serve cardiac-risk models."""
 
 
-for command in (serve, init, train, pack, evaluate, validate, score, verify, promote):
+for command in (serve, init, train, pack, evaluate, validate, compare, score):
+    acsrisk.add_command(command)
+for command in (verify, promote, history, spec, prune):
     acsrisk.add_command(command)
 
 

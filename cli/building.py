@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from .common import FILE, say
+from .common import FILE, releasing, say, terms_of
 
 if TYPE_CHECKING:
     from ..schemas.spec import Spec
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def _publishing(command: Callable) -> Callable:
     for decorate in (
-        click.option("--hold", is_flag=True, help="Answer only when pinned, until promoted."),
+        releasing,
         click.option("--like", metavar="NAME", help="In place of SPEC: this published model's."),
         click.option(
             "--into",
@@ -30,7 +30,7 @@ def _publishing(command: Callable) -> Callable:
 
 
 def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tuple["Spec", Path]:
-    from ..workflows.release import choose_spec
+    from ..workflows.building import choose_spec
 
     if len(files) != (1 if like else 2):
         raise click.UsageError("Give SPEC and DATA, or --like NAME and DATA.")
@@ -54,11 +54,11 @@ def init(data: Path, outcomes: tuple[str, ...], name: str | None, without: tuple
 
 @click.command()
 @_publishing
-def train(files: tuple[Path, ...], store: Path, like: str | None, hold: bool) -> None:
+def train(files: tuple[Path, ...], store: Path, like: str | None, **terms: Any) -> None:
     """Train, export, verify and publish the next version of a model."""
-    from ..workflows.release import train_into
+    from ..workflows.building import train_into
 
-    click.echo(train_into(store, *_spec_and_data(files, like, store), hold, say))
+    click.echo(train_into(store, *_spec_and_data(files, like, store), terms_of(**terms), say))
 
 
 @click.command()
@@ -76,12 +76,12 @@ def pack(
     files: tuple[Path, ...],
     store: Path,
     like: str | None,
-    hold: bool,
     predictions: tuple[str, ...],
     held_out: str | None,
+    **terms: Any,
 ) -> None:
     """Publish ONNX or TorchScript weights that were trained elsewhere."""
-    from ..workflows.release import pack_into
+    from ..workflows.building import pack_into
 
     spec, data = _spec_and_data(files, like, store)
-    click.echo(pack_into(store, weights, spec, data, predictions, held_out, hold, say))
+    click.echo(pack_into(store, weights, spec, data, predictions, held_out, terms_of(**terms), say))

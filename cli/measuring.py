@@ -2,34 +2,37 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from .. import DEMO_MODELS
 from ..inference.runtime.devices import Device, Runtime
 from ..schemas.errors import AcsriskError
-from .common import FILE, FOLDER, device_option, say
+from .common import (
+    FILE,
+    device_option,
+    load,
+    models_option,
+    releasing,
+    say,
+    terms_of,
+    version_option,
+)
 
 if TYPE_CHECKING:
     from ..inference.model import Model
+    from ..workflows.unseen import Labelled
 
 _REPORT = click.Path(file_okay=False, path_type=Path)
-_models = click.option(
-    "--models",
-    "store",
-    type=FOLDER,
-    envvar="ACSRISK_MODELS",
-    help="The model store. Default: the demo models.",
+_against = click.option(
+    "--against",
+    multiple=True,
+    metavar="COLUMN",
+    help="A score in the file, higher for riskier. Repeatable.",
 )
-_version = click.option("--version", type=int, help="In place of the default version.")
-
-
-def _load(store: Path | None, name: str, version: int | None, runtime: Runtime) -> "Model":
-    from ..inference.loading import load_model
-    from ..store.layout import locate
-
-    return load_model(locate(store or DEMO_MODELS, name, version), runtime)
+_mapping = click.option(
+    "--mapping", type=FILE, help="A TOML file with this hospital's columns, codes and units."
+)
 
 
 @click.command()
@@ -47,12 +50,7 @@ def _load(store: Path | None, name: str, version: int | None, runtime: Runtime) 
 )
 @click.option("--family", "families", multiple=True, help="Compare with this one only. Repeatable.")
 @click.option("--outcome", "outcomes", multiple=True, help="Report this one only. Repeatable.")
-@click.option(
-    "--against",
-    multiple=True,
-    metavar="COLUMN",
-    help="A score in the file, higher for riskier. Repeatable.",
-)
+@_against
 @click.option(
     "--check",
     "checks",
@@ -109,13 +107,16 @@ def evaluate(
 @click.command()
 @click.argument("name")
 @click.argument("data", type=FILE)
-@_models
-@_version
+@models_option
+@version_option
 @click.option("--report", "folder", type=_REPORT, help="Default: NAME-VERSION-validation.")
 @click.option(
     "--recalibrate", is_flag=True, help="Publish it, corrected for these rows, as a new version."
 )
-@click.option("--hold", is_flag=True, help="That version answers only when pinned, until promoted.")
+@click.option("--site", metavar="COLUMN", help="Also give results for each of its values.")
+@_against
+@_mapping
+@releasing
 def validate(
     name: str,
     data: Path,
@@ -123,33 +124,78 @@ def validate(
     version: int | None,
     folder: Path | None,
     recalibrate: bool,
-    hold: bool,
+    site: str | None,
+    against: tuple[str, ...],
+    mapping: Path | None,
+    **terms: Any,
 ) -> None:
     """Measure a published model on new labelled rows."""
-    from ..evaluation import report, validation
-    from ..tables.cohort import read_cohort
-    from ..tables.reader import read_table
-    from ..workflows.release import recalibrate_into
-
     if recalibrate and not store:
         raise click.UsageError("--recalibrate needs --models: the demo models are not changed.")
-    model = _load(store, name, version, Runtime("cpu"))
-    cohort, notes = read_cohort(read_table(data), model.predictor.spec, published=True)
-    cohort, left_out = validation.answerable(model.predictor, cohort)
-    document = validation.validate(model, cohort, [*notes, *left_out])
+    if terms["validation"] and not recalibrate:
+        raise click.UsageError("--validation is for the version that --recalibrate publishes.")
+
+    from ..evaluation import report
+    from ..workflows import validate as workflow
+    from ..workflows.building import recalibrate_into
+
+    model = load(store, name, version, Runtime("cpu"))
+    file = _read_labelled(data, [model], mapping)
+    document = workflow.validate(model, file, site, against)
     folder = folder or Path(f"{name}-{model.version}-validation")
     report.write_report(document, folder)
     say(*document["notes"], *report.summary(document))
     click.echo(folder / report.REPORT_PAGE)
     if recalibrate and store:
-        click.echo(recalibrate_into(store, model, cohort, hold, say))
+        bundle = recalibrate_into(store, model, file.cohort, terms_of(**terms), say)
+        if bundle:
+            click.echo(bundle)
+
+
+def _read_labelled(data: Path, models: list["Model"], mapping: Path | None) -> "Labelled":
+    from ..workflows.unseen import read_labelled
+
+    file = read_labelled(data, [model.predictor.spec for model in models], mapping)
+    if file.first_problem:
+        say(f"The first bad row: {file.first_problem}")
+    return file
+
+
+@click.command()
+@click.argument("name")
+@click.argument("old", type=int)
+@click.argument("new", type=int)
+@click.argument("data", type=FILE)
+@models_option
+@_mapping
+@click.option(
+    "--changes",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the rows that change side to this new CSV file.",
+)
+def compare(
+    name: str,
+    old: int,
+    new: int,
+    data: Path,
+    store: Path | None,
+    mapping: Path | None,
+    changes: Path | None,
+) -> None:
+    """Set two versions side by side on the same labelled rows."""
+    from ..workflows import compare as workflow
+
+    before, after = (load(store, name, version, Runtime("cpu")) for version in (old, new))
+    file = _read_labelled(data, [after, before], mapping)
+    say(*file.notes)
+    click.echo("\n".join(workflow.compare(before, after, file, changes)))
 
 
 @click.command()
 @click.argument("name")
 @click.argument("data", type=FILE)
-@_models
-@_version
+@models_option
+@version_option
 @device_option
 @click.option(
     "--id",
@@ -176,7 +222,7 @@ def score(
     """Write the risks of a file's patients as CSV, on standard output."""
     from ..workflows.score import score_file
 
-    model = _load(store, name, version, Runtime(device))
+    model = load(store, name, version, Runtime(device))
     say(f"Version {model.version} of {name}, on {model.device}.")
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
         score_file(model.predictor, data, output, id_column, attributions, say)

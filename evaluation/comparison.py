@@ -1,61 +1,114 @@
-"""How a new version differs from the default that it may replace."""
+"""Two versions of a model on the same rows."""
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..inference.model import Model
-from ..schemas.cohort import Cohort
+from ..inference.predictor import Predictor
+from ..patients.translation import translated
+from ..schemas.cohort import MIN_EVENTS, Cohort
+from ..schemas.manifest import Estimate
 from ..schemas.spec import Spec
-from ..store.versioning import Contract, breaking_changes
-
-_COMPARED_PATIENTS = 2000
+from .metrics import Ranking, estimates
 
 
-def _outcomes_by_patient(model: Model, spec: Spec, rows: np.ndarray) -> list[dict[str, dict]]:
-    """Through the request path, by name, so that each version reads the patients its own way."""
-    known = model.predictor.encoder.index
-    patients = [
-        {
-            "features": {
-                feature.name: feature.decode(value)
-                for feature, value in zip(spec.features, row, strict=True)
-                if feature.name in known and not math.isnan(value)
-            },
-            "units": {f.name: f.unit for f in spec.features if f.name in known},
-        }
-        for row in rows.tolist()
-    ]
-    results = model.predict_batch(patients)["results"]
-    return [{o["name"]: o for o in result.get("outcomes", [])} for result in results]
+@dataclass(frozen=True)
+class Answers:
+    """One version's, for one outcome."""
+
+    risks: np.ndarray
+    threshold: float
+
+    @property
+    def flagged(self) -> np.ndarray:
+        return self.risks >= self.threshold
 
 
-def compare(old: Model, new: Model, spec: Spec, cohort: Cohort) -> list[str]:
-    rows = np.random.default_rng(0).permutation(cohort.rows)[:_COMPARED_PATIENTS]
-    before, after = (_outcomes_by_patient(model, spec, rows) for model in (old, new))
-    manifests = old.predictor.manifest, new.predictor.manifest
-    changes = breaking_changes(*map(Contract.of, manifests))
-    lines = [
-        f"Against version {old.version}: {'; '.join(changes) or 'nothing breaks its callers'}."
-    ]
-    for name in (outcome.name for outcome in spec.outcomes):
-        pairs = [
-            (a[name], b[name])
-            for a, b in zip(before, after, strict=True)
-            if name in a and name in b
-        ]
-        if not pairs:
-            lines.append(f"  {name}: no patient can be scored by both.")
-            continue
-        moves = [abs(b["risk"] - a["risk"]) for a, b in pairs]
-        flips = np.array([b["highRisk"] - a["highRisk"] for a, b in pairs])
-        aucs = [
-            m.auc.value for manifest in manifests for m in manifest.metrics if m.outcome == name
-        ]
-        lines.append(
-            f"  {name}: highRisk flips for {np.mean(flips != 0):.1%} of {len(pairs)} patients "
-            f"({np.mean(flips > 0):.1%} to high, {np.mean(flips < 0):.1%} to low); risk moves by "
-            f"{np.mean(moves):.3f} on average and {max(moves):.3f} at most"
-            + (f"; AUC {aucs[0]:.3f} to {aucs[1]:.3f}." if len(aucs) == 2 else ".")
+@dataclass(frozen=True)
+class Paired:
+    """One outcome, on the rows that both versions answer."""
+
+    name: str
+    old: Answers
+    new: Answers
+    cohort: Cohort
+    column: int  # The outcome's, in `cohort`.
+
+    @property
+    def risk_shift(self) -> float:
+        """The change in mean risk, as a share of the old one."""
+        return float(self.new.risks.mean() / self.old.risks.mean() - 1)
+
+    @property
+    def to_high(self) -> np.ndarray:
+        return self.new.flagged & ~self.old.flagged
+
+    @property
+    def to_low(self) -> np.ndarray:
+        return self.old.flagged & ~self.new.flagged
+
+    @property
+    def flips(self) -> float:
+        return float(np.mean(self.to_high | self.to_low))
+
+    def describe_change(self) -> str:
+        return (
+            f"{self.name}: mean risk {self.old.risks.mean():.1%} to {self.new.risks.mean():.1%}; "
+            f"highRisk flips for {self.flips:.1%} of {len(self.cohort)} rows "
+            f"({self.to_high.mean():.1%} to high, {self.to_low.mean():.1%} to low)."
         )
-    return lines
+
+    def accuracy(self) -> dict[str, Estimate] | None:
+        """Each measure for `old`, for `new`, and its `change`. None with too few events."""
+        if self.cohort.evidence[self.column] < MIN_EVENTS:
+            return None
+        labels = self.cohort.labels[:, self.column]
+        sides = {"old": self.old, "new": self.new}
+        rankings = {side: Ranking(answers.risks) for side, answers in sides.items()}
+        # What a needless flag costs, in found events: one value for both, so that they compare.
+        harm = self.old.threshold / max(1 - self.old.threshold, 1e-9)
+
+        def score(weights: np.ndarray) -> dict[str, float]:
+            events, others, total = weights * labels, weights * (1 - labels), weights.sum()
+            found = {}
+            for side, own in sides.items():
+                found[f"{side} AUC"] = rankings[side].auc(events, others)
+                found[f"{side} Brier score"] = weights @ (own.risks - labels) ** 2 / total
+                found[f"{side} net benefit"] = (events - harm * others) @ own.flagged / total
+            for measure in MEASURES:
+                found[f"change {measure}"] = found[f"new {measure}"] - found[f"old {measure}"]
+            return found
+
+        return estimates(score, self.cohort, self.column)
+
+
+MEASURES = ("AUC", "Brier score", "net benefit")
+
+
+def describe_accuracy(accuracy: dict[str, Estimate], measure: str) -> str:
+    old, new, change = (accuracy[f"{side} {measure}"] for side in ("old", "new", "change"))
+    return (
+        f"{measure} {old.value:.4f} to {new.value:.4f}, a change of {change.value:+.4f} "
+        f"({change.lower:+.4f} to {change.upper:+.4f})"
+    )
+
+
+def pair_up(old: Predictor, new: Predictor, spec: Spec, cohort: Cohort) -> list[Paired]:
+    """For each outcome that they share. `cohort` was read by `spec`, which has all of `new`'s."""
+    old_rows, old_refuses = translated(cohort.rows, spec.features, old.encoder)
+    new_rows, new_refuses = translated(cohort.rows, spec.features, new.encoder)
+    both = ~(old_refuses | new_refuses)
+    if not both.any():
+        return []
+    old_risks, new_risks = old.risks(old_rows[both]), new.risks(new_rows[both])
+    columns = dict(new.spec.shared_outcomes(spec))
+    return [
+        Paired(
+            new.spec.outcomes[in_new].name,
+            Answers(old_risks[:, in_old], old.thresholds[in_old]),
+            Answers(new_risks[:, in_new], new.thresholds[in_new]),
+            cohort[both],
+            columns[in_new],
+        )
+        for in_old, in_new in old.spec.shared_outcomes(new.spec)
+    ]

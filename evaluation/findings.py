@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ..schemas.spec import Spec
 from .cross_validation import FoldResult
 from .curves import confusion, curves
 from .explanations import Explainer
-from .metrics import Ranking, estimates, score_all
+from .metrics import Ranking, calibration_in_the_large, estimates, score_all
 
 Json = dict[str, Any]
 _USUAL_SUBGROUPS = ("age", "sex", "gender")
@@ -30,6 +30,12 @@ class Entry:
     present: np.ndarray | bool = True  # The rows that it has a prediction for.
 
 
+class Subgroup(NamedTuple):
+    feature: str
+    group: str
+    rows: np.ndarray  # Boolean.
+
+
 @dataclass(frozen=True)
 class Study:
     kind: str
@@ -38,14 +44,16 @@ class Study:
     cohort: Cohort
     entries: Sequence[Entry]  # The model in question, then those it is compared with.
     explainer: Explainer
-    explained: Sequence[int]  # The outcomes to explain. With `folds`, also the only ones reported.
+    explained: Sequence[int]  # The outcomes to explain.
     notes: Sequence[str]
     folds: np.ndarray | None = None  # [seeds, rows], to compare models fold by fold.
+    reported: Sequence[int] = ()  # The outcomes to report. Default: all.
+    sites: Sequence[Subgroup] = ()
 
 
 def findings(study: Study) -> Json:
     spec = study.spec
-    reported = range(len(spec.outcomes)) if study.folds is None else study.explained
+    reported = study.reported or range(len(spec.outcomes))
     graphs = [fit for entry in study.entries for fit in entry.fits[:1] if fit.edges.size]
     return {
         "kind": study.kind,
@@ -79,9 +87,13 @@ def findings(study: Study) -> Json:
     }
 
 
-def _metrics(entry: Entry, cohort: Cohort, index: int, rows: Any = slice(None)) -> Json:
+def _metrics(
+    entry: Entry, cohort: Cohort, index: int, is_subject: bool, rows: Any = slice(None)
+) -> Json:
     risks, thresholds = entry.risks[:, rows, index], entry.thresholds[:, index]
     found = score_all(risks, thresholds, cohort[rows], index)
+    if is_subject:
+        found |= calibration_in_the_large(risks[0], cohort[rows], index)
     return {camel(name): asdict(estimate) for name, estimate in found.items()}
 
 
@@ -98,6 +110,7 @@ def _outcome(study: Study, index: int) -> Json:
         "eventRate": np.average(cohort.labels[:, index], weights=cohort.weights[:, index]),
         "models": [_model(study, entry, index) for entry in study.entries],
         "subgroups": [_subgroup(study, index, *group) for group in _subgroups(study)],
+        "sites": [_subgroup(study, index, *site) for site in study.sites],
     }
     return section | (study.explainer.explain(index) if index in study.explained else {})
 
@@ -116,7 +129,7 @@ def _model(study: Study, entry: Entry, index: int) -> Json:
         "rows": int((weights > 0).sum()),
         "meanRisk": np.average(risks, weights=weights),
         "threshold": entry.thresholds[0, index],
-        "metrics": _metrics(entry, cohort, index),
+        "metrics": _metrics(entry, cohort, index, is_subject=entry is study.entries[0]),
         "confusion": confusion(risks >= entry.thresholds[0, index], labels, weights),
         "curves": curves(risks, labels, weights),
     }
@@ -154,17 +167,17 @@ class _FoldAuc:
         )
 
 
-def _subgroups(study: Study) -> Iterator[tuple[str, str, np.ndarray]]:
+def _subgroups(study: Study) -> Iterator[Subgroup]:
     wanted = study.spec.data.subgroups
     for feature, values in zip(study.spec.features, study.cohort.rows.T, strict=True):
         if feature.name in wanted if wanted else feature.name.casefold() in _USUAL_SUBGROUPS:
             label = feature.label or feature.name
             for category, name in enumerate(feature.categories):
-                yield label, name, values == category
+                yield Subgroup(label, name, values == category)
             if not feature.is_categorical and not np.isnan(values).all():
                 middle = float(f"{np.nanmedian(values):.2g}")
-                yield label, f"under {middle:g}", values < middle
-                yield label, f"{middle:g} and over", values >= middle
+                yield Subgroup(label, f"under {middle:g}", values < middle)
+                yield Subgroup(label, f"{middle:g} and over", values >= middle)
 
 
 def _subgroup(study: Study, index: int, feature: str, group: str, rows: np.ndarray) -> Json:
@@ -176,5 +189,5 @@ def _subgroup(study: Study, index: int, feature: str, group: str, rows: np.ndarr
     return named | {
         "rows": known,
         "events": events,
-        "metrics": _metrics(study.entries[0], study.cohort, index, rows),
+        "metrics": _metrics(study.entries[0], study.cohort, index, is_subject=True, rows=rows),
     }

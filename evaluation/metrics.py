@@ -99,6 +99,31 @@ def estimates(
     }
 
 
+def auc_of(risks: np.ndarray, cohort: Cohort, outcome: int) -> Estimate:
+    ranking, labels = Ranking(risks), cohort.labels[:, outcome]
+    return estimates(
+        lambda weights: {"auc": ranking.auc(weights * labels, weights * (1 - labels))},
+        cohort,
+        outcome,
+    )["auc"]
+
+
+def calibration_in_the_large(
+    risks: np.ndarray, cohort: Cohort, outcome: int
+) -> dict[str, Estimate]:
+    """Whether risks are too high or too low overall, as a ratio and in log odds."""
+    labels, logits, ones = cohort.labels[:, outcome], logit(risks), np.ones((len(risks), 1))
+
+    def score(weights: np.ndarray) -> dict[str, float]:
+        (intercept,), _ = logistic_regression(ones, labels, weights, 1e-6, logits)
+        return {
+            "observed_over_expected": float(weights @ labels / (weights @ risks)),
+            "calibration_intercept": intercept,
+        }
+
+    return estimates(score, cohort, outcome)
+
+
 def score_all(
     risks: np.ndarray, thresholds: np.ndarray, cohort: Cohort, outcome: int
 ) -> dict[str, Estimate]:

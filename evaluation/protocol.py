@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..models.calibration import calibrate, cross_calibrated
+from ..models.calibration import calibrate
 from ..models.fitting import fit
 from ..models.training import run
 from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
 from .contenders import Contender, line_up, play_fold
 from .cross_validation import FoldResult, assembled, folds_and_seeds, risk_model
+from .entries import calibrated_entry, score_entry
 from .explanations import Explainer
-from .findings import Entry, Study, findings
-from .metrics import RESAMPLES, Ranking, thresholds_for
+from .findings import Study, findings
+from .metrics import RESAMPLES, Ranking
 from .progress import Progress
 from .report import write_report
 
@@ -69,10 +70,10 @@ def evaluate(
     kept.check_enough_events(spec, "the rows complete enough to use")
 
     entries = [
-        _entry(c.name, spec, kept, folds, own, alone=c.baseline, fits=by_seed[0])
+        calibrated_entry(c.name, spec, kept, folds, own, alone=c.baseline, fits=by_seed[0])
         for c, own, by_seed in zip(contenders, logits, played, strict=True)
     ]
-    entries += [_score_entry(name, spec, kept, folds, v[scored]) for name, v in plan.scores.items()]
+    entries += [score_entry(name, spec, kept, folds, v[scored]) for name, v in plan.scores.items()]
     method = (
         f"Stratified {count}-fold cross-validation by patient, with {plan.seeds} seed(s). "
         "Every model is averaged over inner splits of the other folds, each with a fifth for "
@@ -83,7 +84,16 @@ def evaluate(
     )
     explainer = _explainer(spec, cohort, first_fold, first_seed, logits[0, 0], kept)
     study = Study(
-        "Evaluation", method, spec, kept, entries, explainer, outcomes, [*notes, *absent], folds
+        "Evaluation",
+        method,
+        spec,
+        kept,
+        entries,
+        explainer,
+        outcomes,
+        [*notes, *absent],
+        folds,
+        reported=outcomes,
     )
     document = findings(study)
     if "permutation" in plan.checks:
@@ -93,54 +103,6 @@ def evaluate(
     write_report(document, folder)
     progress.discard()
     return document
-
-
-def _entry(
-    name: str,
-    spec: Spec,
-    cohort: Cohort,
-    folds: np.ndarray,
-    logits: np.ndarray,
-    alone: bool,
-    fits: Sequence[FoldResult] = (),
-) -> Entry:
-    """With `alone`, outcomes are calibrated one by one, as a model for just one would be."""
-
-    def risks(own: np.ndarray, own_folds: np.ndarray) -> np.ndarray:
-        if not alone:
-            return cross_calibrated(own, cohort, own_folds, spec.features, spec.outcomes)
-        return np.hstack(
-            [
-                cross_calibrated(
-                    own[:, [index]],
-                    replace(
-                        cohort, labels=cohort.labels[:, [index]], weights=cohort.weights[:, [index]]
-                    ),
-                    own_folds,
-                    spec.features,
-                    [replace(outcome, column=outcome.name, any_of=())],
-                )
-                for index, outcome in enumerate(spec.outcomes)
-            ]
-        )
-
-    by_seed = np.array(list(map(risks, logits, folds)))
-    thresholds = np.array([thresholds_for(own, cohort, spec) for own in by_seed])
-    return Entry(name, by_seed, thresholds, fits)
-
-
-def _score_entry(
-    name: str, spec: Spec, cohort: Cohort, folds: np.ndarray, values: np.ndarray
-) -> Entry:
-    """Measured, and compared, on the rows that have it."""
-    present = ~np.isnan(values)
-    cohort = replace(
-        cohort, weights=cohort.weights * present[:, None], labels=cohort.labels * present[:, None]
-    )
-    cohort.check_enough_events(spec, f"the rows with {name}")
-    standard = np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) or 1))
-    logits = np.broadcast_to(standard[:, None], (len(folds), *cohort.labels.shape))
-    return replace(_entry(name, spec, cohort, folds, logits, alone=True), present=present)
 
 
 def _shuffled(contender: Contender, cohort: Cohort, own: np.ndarray, seed: int) -> FoldResult:

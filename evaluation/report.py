@@ -40,12 +40,12 @@ def write_report(document: dict[str, Any], folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
+def _spread(estimate: dict[str, float], style: str = ".3f") -> str:
+    return "{} ({} to {})".format(*(format(figure, style) for figure in estimate.values()))
+
+
 def summary(document: dict[str, Any]) -> list[str]:
     """The headline figures, for a terminal."""
-
-    def spread(estimate: dict[str, float], style: str = ".3f") -> str:
-        return "{} ({} to {})".format(*(format(figure, style) for figure in estimate.values()))
-
     lines = []
     for outcome in document["outcomes"]:
         weak = ", low evidence" if outcome["lowEvidence"] else ""
@@ -55,11 +55,28 @@ def summary(document: dict[str, Any]) -> list[str]:
         width = max(len(model["name"]) for model in outcome["models"])
         for rank, model in enumerate(outcome["models"]):
             metrics = model["metrics"]
-            line = f"  {model['name']:<{width}}  AUC {spread(model.get('foldAuc', metrics['auc']))}"
-            line += f", mean risk {model['meanRisk']:.1%}"
-            line += f", slope {spread(metrics['calibrationSlope'], '.2f')}"
-            lines.append(
-                line
-                + (f", AUC difference {spread(model['aucDifference'], '+.4f')}" if rank else "")
-            )
+            figures = [
+                f"AUC {_spread(model.get('foldAuc', metrics['auc']))}",
+                f"mean risk {model['meanRisk']:.1%}",
+                f"slope {_spread(metrics['calibrationSlope'], '.2f')}",
+            ]
+            if rank:
+                figures.append(f"AUC difference {_spread(model['aucDifference'], '+.4f')}")
+            else:
+                figures.append(f"intercept {_spread(metrics['calibrationIntercept'], '+.2f')}")
+                figures.append(_observed_over_expected(metrics))
+            lines.append(f"  {model['name']:<{width}}  {', '.join(figures)}")
+        lines += map(_site_line, outcome["sites"])
     return lines
+
+
+def _observed_over_expected(metrics: dict[str, Any]) -> str:
+    return f"observed over expected {_spread(metrics['observedOverExpected'], '.2f')}"
+
+
+def _site_line(site: dict[str, Any]) -> str:
+    name, metrics = f"  {site['feature']} {site['group']!r}:", site.get("metrics")
+    if metrics is None:
+        return f"{name} too few events"
+    auc, ratio = _spread(metrics["auc"]), _observed_over_expected(metrics)
+    return f"{name} {site['events']} events, AUC {auc}, {ratio}"

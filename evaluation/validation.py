@@ -1,14 +1,18 @@
 """`acsrisk validate`: a published model, as it would answer, on new labelled rows."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..inference.model import Model
 from ..inference.predictor import Predictor
+from ..models.splits import assign_folds
 from ..schemas.cohort import Cohort
+from .entries import score_entry
 from .explanations import Explainer
-from .findings import Entry, Study, findings
+from .findings import Entry, Study, Subgroup, findings
 from .metrics import RESAMPLES
 
 
@@ -21,7 +25,14 @@ def answerable(predictor: Predictor, cohort: Cohort) -> tuple[Cohort, list[str]]
     return cohort, [note] if refused else []
 
 
-def validate(model: Model, cohort: Cohort, notes: list[str]) -> dict[str, Any]:
+def validate(
+    model: Model,
+    cohort: Cohort,
+    notes: list[str],
+    scores: Mapping[str, np.ndarray],
+    sites: Sequence[Subgroup],
+) -> dict[str, Any]:
+    """`scores` are other risk scores to set beside it: name -> a value for each row."""
     predictor = model.predictor
     spec, imputer = predictor.spec, predictor.encoder.imputer
     name = f"{model.name}, version {model.version}"
@@ -33,4 +44,10 @@ def validate(model: Model, cohort: Cohort, notes: list[str]) -> dict[str, Any]:
     )
     filled = imputer.draw(cohort.rows, np.random.default_rng(0))
     explainer = Explainer(predictor.risks, spec.features, imputer, filled)
-    return findings(Study("Validation", method, spec, cohort, [entry], explainer, [0], notes))
+    study = Study("Validation", method, spec, cohort, [entry], explainer, [0], notes, sites=sites)
+    if scores:
+        folds = assign_folds(cohort, spec.training.folds, np.random.default_rng(0))[None]
+        others = [score_entry(column, spec, cohort, folds, own) for column, own in scores.items()]
+        method += " Other scores are calibrated across folds, and compared by mean fold AUC."
+        study = replace(study, method=method, entries=[entry, *others], folds=folds)
+    return findings(study)

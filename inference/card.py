@@ -5,7 +5,7 @@ from typing import Any
 from ..schemas.features import Feature
 from ..schemas.imputation import Distribution
 from ..schemas.interventions import Intervention
-from ..schemas.manifest import Manifest
+from ..schemas.manifest import Manifest, Release
 from ..schemas.records import dump_record
 
 
@@ -54,11 +54,16 @@ def model_card(manifest: Manifest, reduced: bool) -> dict[str, Any]:
         "metrics": [dump_record(measured) for measured in manifest.metrics],
         "metricsMethod": manifest.metrics_method,
         "notes": list(manifest.notes),
+        **_stated(release=_release(manifest.release) if manifest.release else None),
         "example": {
             feature.name: feature.decode(value)
             for feature, value in zip(spec.features, manifest.example, strict=True)
         },
     }
+
+
+def _release(release: Release) -> dict[str, Any]:
+    return {"verdict": "HELD" if release.reasons else "PASSED"} | dump_record(release)
 
 
 def _precision(manifest: Manifest, reduced: bool) -> dict[str, Any]:

@@ -8,17 +8,23 @@ from ..schemas.manifest import BundleError
 from ..schemas.requests import Limits
 from ..store.bundle import read_bundle
 from ..store.catalogue import Catalogue
+from ..store.history import read_history
 from ..store.layout import is_version, version_folders
 from .model import Model
 from .runtime.devices import Runtime
 
 
+def _catalogue(folder: Path, runtime: Runtime) -> Catalogue[Model]:
+    catalogue = Catalogue(folder, partial(Model, runtime=runtime, limits=Limits()))
+    catalogue.follow(read_history(folder))
+    return catalogue
+
+
 def read_catalogue(folder: Path, runtime: Runtime) -> Catalogue[Model]:
     """A model's folder as a service started now would see it."""
-    catalogue = Catalogue(folder, partial(Model, runtime=runtime, limits=Limits()))
+    catalogue = _catalogue(folder, runtime)
     for version in version_folders(folder):
         catalogue.inspect(version)
-    catalogue.read_promotion()
     catalogue.choose_default()
     return catalogue
 
@@ -35,8 +41,9 @@ def load_model(path: Path, runtime: Runtime) -> Model:
             raise BundleError(f"{path} has no default. {catalogue.fault or ' '.join(reasons)}")
         return catalogue.loaded[catalogue.default]
     try:
-        bundle, in_store = read_bundle(path), is_version(path.name)
-        name = path.parent.name if in_store else bundle.manifest.spec.name
-        return Model(bundle, name, int(path.name) if in_store else 0, runtime, Limits())
+        if is_version(path.name):
+            return _catalogue(path.parent, runtime).load_aside(int(path.name))
+        bundle = read_bundle(path)
+        return Model(bundle, bundle.manifest.spec.name, 0, runtime, Limits())
     except BundleError as error:
         raise BundleError(f"{path} would not load. {error}") from error

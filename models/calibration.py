@@ -17,8 +17,9 @@ from .inputs import constant
 
 LOW_EVIDENCE_EVENTS = 100
 # Weak priors. They matter only where the data say next to nothing, and keep the fit finite there.
-_SLOPE_PRECISION, _TERM_PRECISION = 4.0, 0.01
-_MIN_SLOPE = 0.05
+SLOPE_PRECISION = 4.0
+TERM_PRECISION = 0.01
+MIN_SLOPE = 0.05
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -63,33 +64,27 @@ class Calibration:
         return cls(np.ones(outcomes), np.zeros(outcomes), arm_effects)
 
 
-def calibrate(
-    logits: np.ndarray,
-    cohort: Cohort,
-    features: Sequence[Feature],
-    known_arms: dict[str, ArmEffects] | None = None,
-) -> Calibration:
-    """Fits each outcome's slope, intercept and, unless known, arms' terms to held-out logits."""
-    outcomes, arms, known = logits.shape[1], {}, np.zeros_like(logits)
-    for feature, values in zip(features, cohort.rows.T, strict=False):
-        if known_arms and feature.randomised:
-            table = _arm_table(known_arms[feature.name])
-            known += table[np.fmin(values, len(table) - 1).astype(int)]
-        elif feature.randomised:
-            arms[feature.name] = _arm_flags(feature, values)
+def calibrate(logits: np.ndarray, cohort: Cohort, features: Sequence[Feature]) -> Calibration:
+    """Fits each outcome's slope, intercept and arms' terms to held-out logits."""
+    outcomes = logits.shape[1]
+    arms = {
+        feature.name: _arm_flags(feature, values)
+        for feature, values in zip(features, cohort.rows.T, strict=False)
+        if feature.randomised
+    }
     terms = np.column_stack([np.ones(len(cohort)), *arms.values()])
-    slope = partial(_slope, logits, known, cohort, terms)
+    slope = partial(_slope, logits, cohort, terms)
     slopes = np.array([slope([outcome]) for outcome in range(outcomes)])
     if (low_evidence := cohort.events < LOW_EVIDENCE_EVENTS).any():
         slopes[low_evidence] = slope(list(range(outcomes)))
-    by_outcome = zip(cohort.labels.T, cohort.weights.T, (logits * slopes + known).T, strict=True)
+    by_outcome = zip(cohort.labels.T, cohort.weights.T, (logits * slopes).T, strict=True)
     coefficients, covariances = zip(
-        *(logistic_regression(terms, y, w, _TERM_PRECISION, offset) for y, w, offset in by_outcome),
+        *(logistic_regression(terms, y, w, TERM_PRECISION, offset) for y, w, offset in by_outcome),
         strict=True,
     )
     coefficients = np.array(coefficients)
     covariances = np.array(covariances) * design_effects(cohort)[:, None, None]
-    effects, start = dict(known_arms or {}), 1
+    effects, start = {}, 1
     for name, flags in arms.items():
         own = slice(start, start := start + flags.shape[1])
         effects[name] = ArmEffects(
@@ -121,18 +116,14 @@ def design_effects(cohort: Cohort) -> np.ndarray:
     return (totals**2).sum(axis=1) / totals.sum(axis=1).clip(1e-9)
 
 
-def _slope(
-    logits: np.ndarray, known: np.ndarray, cohort: Cohort, terms: np.ndarray, outcomes: list[int]
-) -> float:
+def _slope(logits: np.ndarray, cohort: Cohort, terms: np.ndarray, outcomes: list[int]) -> float:
     """One slope for these outcomes together, each with its own intercept and arm terms."""
     stacked = logits[:, outcomes].T.ravel()
     design = np.column_stack([stacked, np.kron(np.eye(len(outcomes)), terms)])
-    precision = np.append(_SLOPE_PRECISION, np.full(design.shape[1] - 1, _TERM_PRECISION))
+    precision = np.append(SLOPE_PRECISION, np.full(design.shape[1] - 1, TERM_PRECISION))
     labels, weights = cohort.labels[:, outcomes].T.ravel(), cohort.weights[:, outcomes].T.ravel()
-    change, _ = logistic_regression(
-        design, labels, weights, precision, stacked + known[:, outcomes].T.ravel()
-    )
-    return max(1 + change[0], _MIN_SLOPE)
+    change, _ = logistic_regression(design, labels, weights, precision, stacked)
+    return max(1 + change[0], MIN_SLOPE)
 
 
 def log_odds(risk: Tensor) -> Tensor:
@@ -205,13 +196,16 @@ def cross_calibrated(
     folds: np.ndarray,
     features: Sequence[Feature],
     outcomes: Sequence[Outcome],
-    known_arms: dict[str, ArmEffects] | None = None,
+    fit: Callable[[np.ndarray], Calibration] | None = None,
 ) -> np.ndarray:
-    """Each fold calibrated on the others, or the measured slope would be 1 by construction."""
+    """Each fold calibrated on the others, or the measured slope would be 1 by construction.
+
+    `fit` gives the calibration for a choice of rows, in place of `calibrate`.
+    """
     risks = np.empty_like(logits)
     for fold in np.unique(folds):
         own = folds == fold
-        calibration = calibrate(logits[~own], cohort[~own], features, known_arms)
+        calibration = fit(~own) if fit else calibrate(logits[~own], cohort[~own], features)
         calibrator = Calibrator(calibration, features, outcomes)
         risks[own] = calibrated(calibrator, logits[own], cohort.rows[own])
     return risks

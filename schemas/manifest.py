@@ -28,6 +28,8 @@ REDUCED_FILE = "reduced.onnx"
 # How far any two ways of running one model may differ, in risk.
 RISK_TOLERANCE = 1e-5
 
+HELD_ON_REQUEST = "It was published with --hold."
+
 
 class BundleError(AcsriskError):
     """A bundle that must not serve."""
@@ -105,6 +107,27 @@ class PrecisionCheck:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """The default that a version was checked against."""
+
+    version: Count  # In the store that it was published into.
+    digest: str
+
+
+@dataclass(frozen=True)
+class Release:
+    """The verdict of the release checks."""
+
+    date: str
+    reasons: tuple[str, ...] = ()  # For holding it. With none, it passed.
+    findings: tuple[str, ...] = ()
+    parent: Parent | None = None
+    # Fingerprints of whole cohorts: what it was trained on, and what has recalibrated it since.
+    cohort: str | None = None
+    recalibration_cohorts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Manifest:
     # Only the features and interventions that the trained model offers.
     spec: Spec
@@ -129,6 +152,7 @@ class Manifest:
     clips: bool = True
     # Answers only when pinned, until it is promoted.
     held: bool = False
+    release: Release | None = None  # Format 1 has none.
     notes: tuple[str, ...] = ()
     provenance: dict[str, str] = field(default_factory=dict)
     # File name -> SHA-256.
@@ -150,6 +174,12 @@ class Manifest:
         for name, (array, shape) in expected.items():
             if array.shape != shape:
                 raise ValueError(f"{name} has shape {array.shape}, not {shape}.")
+
+    @property
+    def why_held(self) -> str | None:
+        if not self.held:
+            return None
+        return " ".join(self.release.reasons) if self.release else HELD_ON_REQUEST
 
 
 def sha256(content: bytes) -> str:

@@ -36,6 +36,11 @@ class Outcome:
             raise ValueError("Give both `yes` and `no` codes, with none in common, or neither.")
 
     @property
+    def meaning(self) -> tuple:
+        """Equal for outcomes that are the same to a caller, wherever their labels come from."""
+        return self.name, tuple(sorted(self.any_of)), self.horizon, self.horizon_unit
+
+    @property
     def event_codes(self) -> frozenset[str]:
         return frozenset(map(code_key, self.yes)) or YES
 

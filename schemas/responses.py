@@ -196,6 +196,21 @@ class Precision(Shape):
     limit = number("The most that the owner allows.", required=False)
 
 
+class ParentVersion(Shape):
+    version = whole("In the store that this one was published into.")
+    digest = text()
+
+
+class Release(Shape):
+    verdict = text("PASSED or HELD, when it was published. A later promotion does not change it.")
+    date = text("ISO 8601, in UTC.")
+    reasons = many(fields.String, "Why it was held.")
+    findings = many(fields.String, "What the release checks measured.")
+    parent = one(ParentVersion, required=False)
+    cohort = text("One hash of the whole cohort that it was trained on.", required=False)
+    recalibrationCohorts = many(fields.String, "The same for each that it was recalibrated on.")
+
+
 class ModelCard(Answer):
     name = text()
     title = text()
@@ -213,6 +228,7 @@ class ModelCard(Answer):
     metrics = many(OutcomeMetrics)
     metricsMethod = text()
     notes = many(fields.String, "What training dropped or withdrew.")
+    release = one(Release, required=False)
     example = feature_map("An invented patient.", required=True)
 
 

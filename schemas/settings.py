@@ -1,4 +1,4 @@
-"""A spec's network and training settings, and the presets that fill what it leaves out."""
+"""A spec's network, training and release settings, and the presets that fill what it leaves out."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -74,6 +74,17 @@ class Precision:
     def device(self) -> str:
         """Where it is faster. Elsewhere the model runs at full precision."""
         return "cpu" if self.type == "int8" else "cuda"
+
+
+@dataclass(frozen=True)
+class ReleaseLimits:
+    """How far a new version may differ from the default, on the same rows, without being held."""
+
+    # Of any outcome's mean risk, as a share of the default's.
+    max_risk_shift: NotNegative = 0.2
+    # The share of patients whose high-risk flag changes, for any outcome.
+    max_flips: Share = 0.2
+    approval: bool = False  # Hold every version until it is promoted.
 
 
 _PAPER_NETWORK = {

@@ -1,22 +1,21 @@
 """The spec: the TOML file in which a model owner describes a cohort and a model."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from marshmallow import ValidationError, validate
+from marshmallow import validate
 
-from .errors import AcsriskError, dotted, leaves
 from .features import Feature
 from .foreign import ForeignWeights
 from .interventions import Intervention
 from .outcomes import Outcome, simple_parts
-from .records import Name, load_record, snake
+from .records import Name
 from .rules import Rule
-from .settings import NetworkSettings, Precision, TrainingSettings, with_preset
+from .settings import NetworkSettings, Precision, ReleaseLimits, TrainingSettings, with_preset
+from .toml_files import read_toml
 from .values import name_key
 
 SPEC_FORMAT = 1
@@ -56,6 +55,7 @@ class Spec:
     training: TrainingSettings = field(default_factory=TrainingSettings)
     precision: Precision | None = None
     weights: ForeignWeights | None = None
+    release: ReleaseLimits = field(default_factory=ReleaseLimits)
 
     expand = staticmethod(with_preset)
 
@@ -85,6 +85,12 @@ class Spec:
             self, features=tuple(features), interventions=tuple(offers), rules=rules, data=data
         )
 
+    def shared_outcomes(self, other: "Spec") -> list[tuple[int, int]]:
+        """For each outcome that means the same in both, its position here and in `other`."""
+        theirs = {outcome.meaning: index for index, outcome in enumerate(other.outcomes)}
+        own = enumerate(outcome.meaning for outcome in self.outcomes)
+        return [(index, theirs[meaning]) for index, meaning in own if meaning in theirs]
+
     def _check_no_outcome_is_an_input(self) -> None:
         answers = {name_key(c) for o in self.outcomes for c in (o.column, o.time_column) if c}
         for feature in self.features:
@@ -104,28 +110,4 @@ class Spec:
 
 
 def read_spec(path: Path) -> Spec:
-    try:
-        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise AcsriskError(f"{path} is not TOML in UTF-8: {error}") from error
-    try:
-        return load_record(Spec, raw)
-    except ValidationError as error:
-        lines = [f"  {_place(raw, where)}: {text}" for where, text in leaves(error.messages)]
-        raise AcsriskError("\n".join([f"{path} is not a valid spec:", *lines[:20]])) from error
-
-
-def _place(raw: dict[str, Any], path: tuple[str | int, ...]) -> str:
-    """Where an error is, as the spec spells it: `features.age.minimum`, not `features[3]...`."""
-    steps: list[str | int] = []
-    node: Any = raw
-    for step in path:
-        if isinstance(step, int):
-            node = node[step] if isinstance(node, list) else node
-            name = node.get("name") if isinstance(node, dict) else None
-            steps.append(name if isinstance(name, str) else step)
-        else:
-            table = node if isinstance(node, dict) else {}
-            steps.append(step if step in table else snake(step))
-            node = table.get(steps[-1])
-    return dotted(steps) or "spec"
+    return read_toml(path, Spec)

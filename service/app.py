@@ -1,6 +1,7 @@
 """The Flask application factory."""
 
 import threading
+from pathlib import Path
 
 from flask import Flask, Response
 
@@ -18,11 +19,14 @@ from .settings import Settings
 
 
 class Service(Flask):
-    def __init__(self, settings: Settings, siblings: Siblings | None) -> None:
+    def __init__(
+        self, settings: Settings, siblings: Siblings | None, memory_file: Path | None
+    ) -> None:
         super().__init__("acsrisk", static_folder=None)
         self.url_map.merge_slashes = False
         keys, metrics = ApiKeys(settings), Metrics()
-        self.settings, self.registry = settings, Registry(settings, metrics, siblings)
+        self.settings, self.metrics = settings, metrics
+        self.registry = Registry(settings, metrics, siblings, memory_file)
         self.routes = Routes(settings, self.registry, metrics)
         self.routes.register(self)
         self.open_inference = OpenInference(settings, self.registry)
@@ -39,10 +43,14 @@ class Service(Flask):
 
 
 def create_app(
-    settings: Settings | None = None, watch: bool = True, siblings: Siblings | None = None
+    settings: Settings | None = None,
+    watch: bool = True,
+    siblings: Siblings | None = None,
+    memory_file: Path | None = None,
 ) -> Service:
     """Loads and warms every model. Call it after any fork: CUDA and threads do not survive one."""
-    service = Service(settings or Settings(), siblings)
+    service = Service(settings or Settings(), siblings, memory_file)
     if watch:
         threading.Thread(target=service.registry.watch, name="store", daemon=True).start()
+        threading.Thread(target=service.registry.shadows.run, name="shadow", daemon=True).start()
     return service

@@ -1,9 +1,8 @@
-"""The models that a worker serves, kept in step with the store by polling."""
+"""The models that a worker serves, kept in step with the store."""
 
 import logging
-import threading
 import time
-from collections import Counter
+import zlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,21 +16,22 @@ from ..inference.runtime.devices import (
     return_freed_memory,
 )
 from ..schemas.errors import shorten
-from ..schemas.manifest import BundleError
+from ..schemas.manifest import BundleError, PassingFault
 from ..store.bundle import Bundle
-from ..store.catalogue import STATES, Catalogue, Status
-from ..store.layout import PROMOTION_FILE, model_folders, version_folders
+from ..store.catalogue import Catalogue, Status
+from ..store.memory import Memory
 from .api.errors import Problem, unavailable
-from .monitoring.logs import details
 from .monitoring.metrics import Metrics
 from .monitoring.observer import ModelObserver
+from .monitoring.shadow import Shadows
+from .monitoring.store_report import StoreReport
+from .pins import Pins
+from .reading import StoreReader
 from .server.siblings import Siblings
 from .settings import Settings, comma_separated
+from .watching import Watched, Watcher
 
 logger = logging.getLogger("acsrisk")
-
-# (model, version or None for its promotion file) -> what changes whenever its files do.
-_Scan = dict[tuple[str, int | None], object]
 
 
 @dataclass(frozen=True)
@@ -39,59 +39,33 @@ class Served:
     """One model at one moment. Requests read these without a lock, and finish on what they read."""
 
     default: Model | None
-    loaded: dict[int, Model]
-    statuses: list[Status]
+    statuses: dict[int, Status]
     fault: str | None
-
-
-def _stamp(file: Path) -> object:
-    try:
-        stat = file.stat()
-    except FileNotFoundError:
-        return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-
-
-def _scan(store: Path, last: _Scan) -> _Scan:
-    found: _Scan = {}
-    for name, model in model_folders(store).items():
-        try:
-            found[name, None] = (_stamp(model / PROMOTION_FILE),)
-            for version, folder in version_folders(model).items():
-                found[name, version] = _folder_stamp(folder)
-        except OSError:  # One unreadable model must not stop the others from changing.
-            found |= {key: stamp for key, stamp in last.items() if key[0] == name}
-    return found
-
-
-def _folder_stamp(folder: Path) -> object:
-    try:
-        return {file.name: _stamp(file) for file in folder.iterdir()}
-    except OSError as error:
-        return error.errno
+    catalogue: Catalogue[Model]
 
 
 class Registry:
     def __init__(
-        self, settings: Settings, metrics: Metrics, siblings: Siblings | None = None
+        self,
+        settings: Settings,
+        metrics: Metrics,
+        siblings: Siblings | None = None,
+        memory_file: Path | None = None,
     ) -> None:
-        self._siblings, self._cpus = siblings, cpu_quota()
-        self._settings, self._metrics = settings, metrics
-        self._runtime = Runtime(settings.device, settings.threads_per_worker())
-        self._catalogues: dict[str, Catalogue] = {}
-        self._lock = threading.Lock()
-        self._last_scan: _Scan = {}
-        self._applied: _Scan = {}
-        self._last_used: dict[tuple[str, int], float] = {}
-        self._block_times: dict[str, float] = {}
-        self._started = self._store_unreadable = False
-        self.served: dict[str, Served] = {}
         if settings.device == "cuda" and not gpu_memory():
             raise DeviceError("--device cuda was asked for, but no NVIDIA GPU is visible.")
+        self._settings, self._metrics, self._siblings = settings, metrics, siblings
+        self._runtime = Runtime(settings.device, settings.threads_per_worker())
+        self._memory = Memory(memory_file)
+        self._reader = StoreReader(settings.models, settings.store_seconds)
+        self._watcher = Watcher(self._reader, self._new_catalogue)
+        self._pins = Pins(settings.max_pinned, always=settings.shadow_versions)
+        self._report = StoreReport(metrics)
+        self.shadows = Shadows(settings.shadow_versions, self._shadow, self._is_default, metrics)
+        self.served: dict[str, Served] = {}
+        self._started = False
         self.poll()
         self._started = True
-        if not self.served:
-            logger.warning("%s holds no <name>/<version>/ folder yet.", settings.models)
 
     def watch(self) -> None:
         """Polls for as long as the process lives."""
@@ -103,54 +77,29 @@ class Registry:
                 logger.exception("Polling the store failed; the loaded models go on serving.")
 
     def poll(self) -> None:
-        try:
-            scan = _scan(self._settings.models, self._last_scan)
-            self._store_unreadable = False
-        except OSError as error:
-            if not self._store_unreadable:
-                logger.error("Cannot read the store; the loaded models go on serving: %s", error)
-            scan, self._store_unreadable = self._last_scan, True
-        # A change counts once it is the same in two polls: a copy or a swap may be under way.
-        previous, self._last_scan = self._last_scan if self._started else scan, scan
-        changes = [
-            key
-            for key in scan.keys() | self._applied.keys()
-            if previous.get(key) == scan.get(key) != self._applied.get(key)
-        ]
-        with self._lock:
-            for key in changes:
-                self._apply(*key, scan.get(key))
-            for name, catalogue in list(self._catalogues.items()):
-                self._settle(name, catalogue, changed=any(key[0] == name for key in changes))
-        if changes:
+        changed = self._watcher.poll(at_once=not self._started)
+        for name, watched in self._watcher.models.items():
+            # Versions that the default does not depend on are tried one a poll, after start-up.
+            untried = watched.catalogue.untried() if self._started else None
+            if name in changed:
+                self._publish(name, watched)
+            elif untried is not None:
+                watched.catalogue.open(untried)
+                self._publish(name, watched)
+        for name in changed - self._watcher.models.keys():
+            self.served = {other: self.served[other] for other in self.served if other != name}
+            self._report.model_changed(name, None, [])
+        if changed:
+            self._pins.keep_only(self._is_still_pinnable)
             return_freed_memory()
-        self._report_ages_and_memory()
+        self._report.faults(self._faults())
+        self._report_loaded()
 
-    def _apply(self, name: str, version: int | None, stamp: object) -> None:
-        if name not in self._catalogues:
-            self._catalogues[name] = Catalogue(
-                self._settings.models / name, self._load, partial(self._report_fault, name)
-            )
-            self._metrics.load_failures.labels(name)
-        catalogue = self._catalogues[name]
-        if version is None:
-            catalogue.read_promotion()
-        elif stamp is None:
-            catalogue.forget(version)
-        else:
-            catalogue.inspect(version)
-        if stamp is None:
-            del self._applied[name, version]
-        else:
-            self._applied[name, version] = stamp
-
-    def _settle(self, name: str, catalogue: Catalogue, changed: bool) -> None:
-        # Versions that the default does not depend on are tried one a poll, after start-up.
-        untried = catalogue.untried() if self._started else None
-        if changed or untried is not None:
-            if not changed and untried is not None:
-                catalogue.open(untried)
-            self._publish(name, catalogue)
+    def _new_catalogue(self, name: str) -> Catalogue[Model]:
+        self._metrics.load_failures.labels(name)
+        on_fault = partial(self._report.refused, name)
+        folder = self._settings.models / name
+        return Catalogue(folder, self._load, on_fault, self._reader.bundle, self._memory)
 
     def _load(self, bundle: Bundle, name: str, version: int) -> Model:
         try:
@@ -159,104 +108,121 @@ class Registry:
             if not self._started:
                 raise
             raise BundleError(str(error)) from error
-        model.predictor.observer = ModelObserver(model, self._metrics, self._block_times)
+        model.predictor.observer = ModelObserver(
+            model, self._metrics, self._report.block_times, self.shadows.listener(model)
+        )
         if siblings := self._siblings:
-            cpus = self._cpus
+            cpus = cpu_quota()
             model.predictor.engine.threads_now = lambda: max(
                 1, cpus // (1 + siblings.others_busy())
             )
         return model
 
-    def _publish(self, name: str, catalogue: Catalogue) -> None:
+    def _publish(self, name: str, watched: Watched) -> None:
+        catalogue = watched.catalogue
         default = catalogue.choose_default()
-        others = [version for version in catalogue.loaded if version != catalogue.default]
-        pinned = sorted(
-            (version for version in others if (name, version) in self._last_used),
-            key=lambda version: -self._last_used[name, version],
-        )
-        for version in set(others) - set(pinned[: self._settings.max_pinned]):
+        for version in catalogue.loaded.keys() - {catalogue.default}:
             del catalogue.loaded[version]
-        before = self.served.get(name, Served(None, {}, [], None))
-        now = Served(default, dict(catalogue.loaded), catalogue.statuses(), catalogue.fault)
-        served = {**self.served, name: now}
-        if not catalogue.versions:
-            del served[name]
-        self.served = dict(sorted(served.items()))
-        self._report_change(name, before, now)
+        statuses = catalogue.statuses()
+        fault = watched.outage or catalogue.fault
+        if statuses or fault:
+            by_version = {status.version: status for status in statuses}
+            served = self.served | {name: Served(default, by_version, fault, catalogue)}
+            self.served = dict(sorted(served.items()))
+        self._report.model_changed(name, default, statuses)
 
-    def _report_fault(self, name: str, version: int | None, reason: str) -> None:
-        self._metrics.load_failures.labels(name).inc()
-        logger.error("Version refused", extra=details(model=name, version=version, reason=reason))
+    def _is_still_pinnable(self, model: Model) -> bool:
+        """Deleting a version frees its number; overwriting it does not."""
+        if self._is_default(model.name, model.version):
+            return False
+        return self._memory.digest(model.name, model.version) == model.digest
 
-    def _report_change(self, name: str, before: Served, now: Served) -> None:
-        metrics = self._metrics
-        for version, model in (before.loaded | now.loaded).items():
-            metrics.loaded.labels(name, str(version), model.device).set(version in now.loaded)
-        states = Counter(status.state for status in now.statuses)
-        for state in STATES:
-            metrics.versions.labels(name, state).set(states[state])
-        metrics.default_version.labels(name).set(now.default.version if now.default else -1)
-        if (model := now.default) and model is not before.default:
-            where = {"device": model.device, "engine": model.engine}
-            logger.info("Serving", extra=details(model=name, version=model.version, **where))
-        elif before.default and not model:
-            logger.error("No version can serve", extra=details(model=name))
-        for status in set(now.statuses) - set(before.statuses):
-            if status.state == "HELD":
-                facts = details(model=name, version=status.version, reason=status.reason)
-                logger.warning("Version held", extra=facts)
+    def _faults(self) -> dict[tuple[str, str], str]:
+        """(model, or "" for the whole store; kind) -> reason."""
+        found = {("", "unreadable"): self._watcher.outage}
+        for name, watched in self._watcher.models.items():
+            versions = watched.catalogue.versions.values()
+            passing = (own.fault or own.warning for own in versions if own.retry_at)
+            found[name, "unreadable"] = watched.outage or next(passing, None)
+            found[name, "history"] = watched.catalogue.history_fault
+            found[name, "ambiguous"] = watched.catalogue.decision.doubt
+        return {key: reason for key, reason in found.items() if reason}
 
-    def _report_ages_and_memory(self) -> None:
-        for name, completed in list(self._block_times.items()):
-            self._metrics.block_age.labels(name).set(time.monotonic() - completed)
-        devices = {served.default.device for served in self.served.values() if served.default}
-        if "cuda" in devices and (memory := gpu_memory()):
-            self._metrics.gpu_memory.labels("used").set(memory.used)
-            self._metrics.gpu_memory.labels("total").set(memory.total)
+    def _defaults(self) -> list[Model]:
+        return [served.default for served in self.served.values() if served.default]
+
+    def _report_loaded(self) -> None:
+        self._report.loaded([*self._defaults(), *self._pins.models()])
+
+    def signature(self) -> int:
+        """The same for workers that give unpinned requests the same answers."""
+        defaults = [(model.name, model.version, model.digest) for model in self._defaults()]
+        return zlib.crc32(repr(defaults).encode()) >> 1
 
     def is_ready(self) -> bool:
-        serving = {name for name, served in self.served.items() if served.default}
+        serving = {model.name for model in self._defaults()}
         return bool(serving) and serving >= set(comma_separated(self._settings.required_models))
 
-    def loaded(self, name: str, version: int | None) -> Model | None:
+    def _is_default(self, name: str, version: int) -> bool:
         served = self.served.get(name)
-        if served is None:
-            known = ", ".join(self.served) or "none"
-            raise Problem(
-                404, "MODEL_NOT_FOUND", f"No model is named {shorten(name)}; known: {known}."
-            )
-        if version is None:
-            if served.default is None:
-                raise unavailable(
-                    "MODEL_UNAVAILABLE", f"{name} has no default; see /api/v1/models."
-                )
-            return served.default
-        if version in served.loaded:
-            self._last_used[name, version] = time.monotonic()
-        return served.loaded.get(version)
+        return bool(served and served.default and served.default.version == version)
+
+    def _shadow(self, name: str, version: int) -> Model:
+        status = self.served[name].statuses.get(version) if name in self.served else None
+        if status is None or status.state == "INVALID":
+            raise BundleError(status.reason if status else "The store has no such version.")
+        try:
+            return self.model(name, version)
+        except Problem as problem:
+            raise BundleError(problem.detail) from None
+
+    def knows(self, name: str, version: int) -> bool:
+        served = self.served.get(name)
+        return served is not None and version in served.statuses
+
+    def loaded(self, name: str, version: int | None) -> Model | None:
+        """Never waits: None if the pinned version is not in memory."""
+        served = self._served(name)
+        default = served.default
+        if version is not None and (default is None or default.version != version):
+            return self._pins.get(name, version)
+        if default is None:
+            raise unavailable("MODEL_UNAVAILABLE", f"{name} has no default; see /api/v1/models.")
+        return default
+
+    def _served(self, name: str) -> Served:
+        if served := self.served.get(name):
+            return served
+        if self._watcher.outage or not self.served:
+            raise unavailable("MODEL_UNAVAILABLE", "The model store is empty, or cannot be read.")
+        known = ", ".join(self.served)
+        raise Problem(404, "MODEL_NOT_FOUND", f"No model is named {shorten(name)}; known: {known}.")
 
     def model(self, name: str, version: int | None) -> Model:
         if model := self.loaded(name, version):
             return model
         assert version is not None
-        with self._lock:
-            return self._open_pinned(name, version)
-
-    def _open_pinned(self, name: str, version: int) -> Model:
-        catalogue = self._catalogues[name]
-        # Another worker may have seen it first, and named it in an answer.
-        if version not in catalogue.versions and (catalogue.folder / str(version)).is_dir():
-            self._apply(name, version, _folder_stamp(catalogue.folder / str(version)))
-        if version not in catalogue.versions:
-            raise Problem(
-                404, "VERSION_NOT_FOUND", f"The store has no version {version} of {name}."
-            )
-        if model := catalogue.open(version):
-            self._last_used[name, version] = time.monotonic()
-        self._publish(name, catalogue)
-        if model is None:
-            reason = catalogue.versions[version].fault
-            raise Problem(
-                409, "VERSION_INVALID", f"Version {version} of {name} cannot serve. {reason}"
-            )
+        subject = f"Version {version} of {name}"
+        try:
+            model = self._load_pinned(self._served(name), version)
+        except PassingFault as fault:
+            detail = f"{subject} cannot serve just now. {fault}"
+            raise unavailable("MODEL_UNAVAILABLE", detail) from None
+        except BundleError as error:
+            raise Problem(409, "VERSION_INVALID", f"{subject} cannot serve. {error}") from None
+        self._pins.add(model)
+        self._report_loaded()
         return model
+
+    def _load_pinned(self, served: Served, version: int) -> Model:
+        name, status = served.catalogue.name, served.statuses.get(version)
+        if status and status.state == "INVALID" and not status.may_pass:
+            raise BundleError(status.reason)
+        watched = self._watcher.models.get(name)
+        if outage := self._watcher.outage or (watched and watched.outage):
+            raise PassingFault(outage)
+        # Even one that no poll has seen yet: another worker may have named it in an answer.
+        if not self._reader.has_version(name, version):
+            detail = f"The store has no version {version} of {name}."
+            raise Problem(404, "VERSION_NOT_FOUND", detail)
+        return served.catalogue.load_aside(version)

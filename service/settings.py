@@ -7,7 +7,9 @@ from typing import Any
 
 from .. import DEMO_MODELS
 from ..inference.runtime.devices import Device, cpu_quota, gpu_memory
+from ..schemas.errors import AcsriskError
 from ..schemas.requests import Limits
+from ..store.layout import is_version
 
 _MOST_DEFAULT_WORKERS = 8
 _DEFAULT_WORKERS_ON_GPU = 2
@@ -26,6 +28,8 @@ class Settings:
     workers: int | None = _setting(None, "Processes. Default: one a CPU, up to 8; 2 on a GPU.")
     required_models: str = _setting("", "Comma-separated models without which it is not ready.")
     poll_seconds: float = _setting(0.5, "How often the store is read.", least=0.01)
+    store_seconds: float = _setting(5.0, "How long to wait for a read from the store.", 0.1)
+    shadow: str = _setting("", "Comma-separated NAME:VERSION: these also score live predictions.")
     max_pinned: int = _setting(2, "Versions of a model kept loaded beside its default.")
     api_keys: str = _setting("", "Comma-separated API keys. Prefer the variable to the option.")
     api_key_file: Path | None = _setting(None, "A file with one API key a line.")
@@ -48,9 +52,24 @@ class Settings:
     drain_seconds: int = _setting(30, "Time allowed to finish requests after SIGTERM.")
     access_log: bool = _setting(True, "Log a line for each request.")
 
+    def __post_init__(self) -> None:
+        _ = self.shadow_versions  # So that a mistake shows before any worker starts.
+
     @property
     def limits(self) -> Limits:
         return Limits(*(getattr(self, limit.name) for limit in dataclasses.fields(Limits)))
+
+    @property
+    def shadow_versions(self) -> list[tuple[str, int]]:
+        versions = []
+        for stated in dict.fromkeys(comma_separated(self.shadow)):
+            name, _, version = stated.rpartition(":")
+            if not name or not is_version(version):
+                raise AcsriskError(
+                    f"--shadow takes NAME:VERSION, such as acs-mace:2, not {stated}."
+                )
+            versions.append((name, int(version)))
+        return versions
 
     def worker_count(self) -> int:
         if self.workers:

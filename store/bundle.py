@@ -23,6 +23,14 @@ class Bundle:
     weights: dict[str, bytes]
 
 
+class DamagedWeights(BundleError):
+    """The manifest is sound, and still tells what the version's callers rely on."""
+
+    def __init__(self, message: str, manifest: Manifest) -> None:
+        super().__init__(message)
+        self.manifest = manifest
+
+
 def read_bundle(folder: Path) -> Bundle:
     content = _read(folder / MANIFEST_FILE)
     if content is None:
@@ -32,10 +40,11 @@ def read_bundle(folder: Path) -> Bundle:
     for name, expected in manifest.files.items():
         if (content := _read(folder / Path(name).name)) is not None:
             if sha256(content) != expected:
-                raise BundleError(f"{name} does not match its checksum: it is partial or changed.")
+                message = f"{name} does not match its checksum: it is partial or changed."
+                raise DamagedWeights(message, manifest)
             weights[name] = content
     if not weights.keys() & {ONNX_FILE, TORCHSCRIPT_FILE}:
-        raise BundleError(f"It has neither {ONNX_FILE} nor {TORCHSCRIPT_FILE}.")
+        raise DamagedWeights(f"It has neither {ONNX_FILE} nor {TORCHSCRIPT_FILE}.", manifest)
     return Bundle(manifest, f"sha256:{checksum}", weights)
 
 

@@ -1,21 +1,12 @@
 """The layout of a model store: `<store>/<name>/<integer version>/`."""
 
-import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..schemas.errors import AcsriskError
+from .history import read_history
 
-PROMOTION_FILE = "promoted.json"
 _VERSION = re.compile(r"0|[1-9][0-9]{0,8}")
-
-
-@dataclass(frozen=True)
-class Promotion:
-    version: int
-    # The newest version at the time. Those up to it were passed over, so a rollback holds.
-    newest: int
 
 
 def is_version(text: str) -> bool:
@@ -36,20 +27,9 @@ def version_folders(model: Path) -> dict[int, Path]:
     return dict(sorted((int(folder.name), folder) for folder in found if is_version(folder.name)))
 
 
-def read_promotion(model: Path) -> Promotion | None:
-    try:
-        stored = json.loads((model / PROMOTION_FILE).read_bytes())
-        return Promotion(int(stored["version"]), int(stored["newest"]))
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise AcsriskError(f"{PROMOTION_FILE} is unreadable; run acsrisk promote again.") from error
-
-
 def next_version(model: Path) -> int:
-    """Above every version present, and any that a promotion passed over."""
-    promotion = read_promotion(model)
-    return max([promotion.newest if promotion else 0, *version_folders(model)]) + 1
+    """Above every version present or in the history, so that a number is never used twice."""
+    return max([read_history(model).highest_version, *version_folders(model)]) + 1
 
 
 def locate(store: Path, name: str, version: int | None = None) -> Path:

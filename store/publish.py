@@ -2,15 +2,17 @@
 
 import dataclasses
 import errno
-import json
+import fcntl
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..schemas.errors import AcsriskError
 from ..schemas.manifest import MANIFEST_FILE, Manifest, dump_manifest, sha256
-from .layout import PROMOTION_FILE, next_version, read_promotion, version_folders
+from .history import HISTORY_FILE, PROMOTION_FILE, Entry, read_history, read_log
+from .layout import next_version
 
 
 def check_writable(store: Path, name: str) -> None:
@@ -19,11 +21,14 @@ def check_writable(store: Path, name: str) -> None:
     nearest = next(folder for folder in (model, *model.parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise AcsriskError(f"Cannot publish into {store}: {nearest} is not a writable folder.")
-    read_promotion(model)
+    if (model / HISTORY_FILE).exists() and not os.access(model / HISTORY_FILE, os.W_OK):
+        raise AcsriskError(f"Cannot publish into {store}: {model / HISTORY_FILE} is read-only.")
+    if fault := read_history(model).fault:
+        raise AcsriskError(f"Cannot publish into {model}. {fault}")
 
 
-def _write(file: Path, content: bytes) -> None:
-    with file.open("wb") as stream:
+def _write(file: Path, content: bytes, mode: str = "wb") -> None:
+    with file.open(mode) as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())
@@ -57,8 +62,29 @@ def publish(
                     raise
 
 
-def write_promotion(model: Path, version: int) -> None:
-    content = json.dumps({"version": version, "newest": max(version_folders(model))})
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=model) as staging:
-        _write(Path(staging, PROMOTION_FILE), content.encode() + b"\n")
-        Path(staging, PROMOTION_FILE).replace(model / PROMOTION_FILE)
+@contextmanager
+def locked(model: Path) -> Iterator[None]:
+    """So that no other command changes the history between a decision and its record."""
+    # Open for writing, as NFS requires. It stays empty if nothing is recorded.
+    with (model / HISTORY_FILE).open("ab") as stream:
+        fcntl.flock(stream, fcntl.LOCK_EX)
+        yield
+
+
+def append_history(model: Path, entries: Sequence[Entry]) -> None:
+    """Call it within `locked`."""
+    unlogged = read_history(model).entries[len(read_log(model).entries) :]
+    entries = [*(entry for entry in unlogged if entry.is_promotion), *entries]
+    file = model / HISTORY_FILE
+    is_torn = file.read_bytes()[-1:] not in (b"", b"\n")
+    _write(file, b"\n" * is_torn + b"".join(entry.line() for entry in entries), "ab")
+    if entries and entries[-1].is_promotion:
+        with tempfile.TemporaryDirectory(prefix=".staging-", dir=model) as staging:
+            _write(Path(staging, PROMOTION_FILE), entries[-1].line())
+            Path(staging, PROMOTION_FILE).replace(model / PROMOTION_FILE)
+
+
+def remove_version(folder: Path) -> None:
+    """Out of sight first, so that no service finds it half deleted."""
+    with tempfile.TemporaryDirectory(prefix=".removing-", dir=folder.parent) as bin_folder:
+        folder.rename(Path(bin_folder, folder.name))

@@ -1,132 +1,166 @@
-"""Which version of a model is the default: a pure function of the store's contents."""
+"""Which version of a model is the default: a pure function of the store's contents.
+
+The history decides for the versions that it records. Those that were copied in since are taken in
+order, and each is accepted if nothing holds it and it breaks no caller of the one before.
+"""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import count, groupby
+from typing import NamedTuple
 
-from ..schemas.manifest import Manifest
-from ..schemas.outcomes import Outcome
-from .layout import Promotion
+from .contract import Contract, breaking_changes, why_it_breaks
+from .history import History
 
-
-@dataclass(frozen=True)
-class _Input:
-    name: str
-    units: tuple[str | None, ...]  # Its own, then those it converts.
-    categories: tuple[str, ...]
-    spellings: frozenset[tuple[str, int]]
-    minimum: float
-    maximum: float
-    integer: bool
-    required: bool
-    modifiable: bool
+_OTHER_MEANING = "Its features, units, categories or outcomes are not those of the last default."
+_ADVICE = "Run acsrisk promote to say which version is the default."
 
 
 @dataclass(frozen=True)
-class Contract:
-    """What callers rely on."""
+class Facts:
+    """What a version's manifest says, even if its weights are damaged."""
 
-    inputs: tuple[_Input, ...]
-    outcomes: tuple[tuple, ...]
-    interventions: frozenset[str]
-    rules: frozenset[str]
-    held: bool
+    contract: Contract
+    hold: str | None = None  # Why its own release checks held it.
+    is_whole: bool = True
 
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Contract":
-        spec = manifest.spec
-        inputs = tuple(
-            _Input(
-                f.name,
-                (f.unit, *f.conversions),
-                f.categories,
-                frozenset(f.index_by_label.items()),
-                f.minimum or 0.0,
-                f.maximum or 0.0,
-                f.integer,
-                f.required,
-                f.modifiable,
+
+class Serving(NamedTuple):
+    """The last default of a running service."""
+
+    version: int
+    meaning: str
+
+
+@dataclass
+class Decision:
+    default: int | None = None
+    accepted: set[int] = field(default_factory=set)
+    held: dict[int, str] = field(default_factory=dict)  # Version -> why.
+    # Why the store does not settle it. Only a service that has a default already then keeps one.
+    doubt: str | None = None
+
+
+def decide(
+    versions: Mapping[int, Facts],
+    history: History,
+    runs: Callable[[int], bool],
+    serving: Serving | None = None,
+) -> Decision:
+    """`runs` loads a version and checks its answers: slow, so it is asked only where it matters."""
+    if history.fault:
+        return Decision(doubt=history.fault)
+    decision = _Succession(versions, history, runs, serving).decide()
+    if decision.default is None and serving:
+        last = serving.version
+        if last in versions and last not in decision.held and runs(last):
+            decision.default = last
+    return decision
+
+
+class _Succession:
+    def __init__(
+        self,
+        versions: Mapping[int, Facts],
+        history: History,
+        runs: Callable[[int], bool],
+        serving: Serving | None,
+    ) -> None:
+        self._versions, self._runs, self._serving = versions, runs, serving
+        standings = history.standings(versions)
+        self._recorded = standings.accepted
+        self._newest_recorded = max(self._recorded, default=-1)
+        self._decision = Decision(accepted=set(self._recorded), held=standings.held)
+        for version, facts in versions.items():
+            if facts.hold and version not in self._recorded:
+                self._decision.held.setdefault(version, facts.hold)
+        unrecorded = sorted(versions.keys() - self._recorded.keys() - self._decision.held.keys())
+        self._older = [version for version in unrecorded if version < self._newest_recorded]
+        self._newcomers = [version for version in unrecorded if version > self._newest_recorded]
+
+    def decide(self) -> Decision:
+        decision = self._decision
+        meaning = self._recorded_meaning() or self._assumed_meaning()
+        if decision.doubt and not self._serving:
+            return decision
+        decision.default = self._recorded_default(meaning)
+        self._admit_newcomers(meaning)
+        if decision.default is None and self._recorded and not decision.doubt:
+            decision.doubt = (
+                f"Version {self._newest_recorded} should be the default, but is missing or "
+                f"invalid, and no other is known to be safe in its place. {_ADVICE}"
             )
-            for f in spec.features
-        )
-        offered = frozenset(offer.name for offer in spec.interventions)
-        by_name = {feature.name: feature for feature in spec.features}
-        rules = frozenset(rule.describe(by_name) for rule in spec.rules)
-        outcomes = tuple(map(_meaning, spec.outcomes))
-        return _shared(cls(inputs, outcomes, offered, rules, manifest.held))
+        return decision
 
+    def _recorded_meaning(self) -> str | None:
+        if not self._recorded:
+            return None
+        facts = self._versions.get(self._newest_recorded)
+        return self._recorded[self._newest_recorded] or (facts.contract.meaning if facts else None)
 
-@lru_cache(maxsize=64)
-def _shared(contract: Contract) -> Contract:
-    """One object for equal contracts, as most versions' are, so a long history costs little."""
-    return contract
+    def _assumed_meaning(self) -> str | None:
+        """That of the first version, from which the others follow, unless it is gone."""
+        if not self._newcomers:
+            return None
+        first = self._newcomers[0]
+        meaning = self._versions[first].contract.meaning
+        if first <= self._first_gap():
+            return meaning
+        for other in self._newcomers:
+            if self._versions[other].contract.meaning != meaning:
+                self._doubt(first, other)
+                break
+        return self._serving.meaning if self._serving else meaning
 
+    def _first_gap(self) -> int:
+        """The lowest number that may have been a default, and can no longer be examined."""
+        whole = {version for version, facts in self._versions.items() if facts.is_whole}
+        numbers = count(max(self._newest_recorded, 1))
+        return next(n for n in numbers if n not in whole and n not in self._decision.held)
 
-def _meaning(outcome: Outcome) -> tuple:
-    return outcome.name, frozenset(outcome.any_of), outcome.horizon, outcome.horizon_unit
-
-
-def breaking_changes(old: Contract, new: Contract) -> list[str]:
-    """How `new` would break a caller of `old`."""
-    before, after = ([feature.name for feature in c.inputs] for c in (old, new))
-    changes = [f"feature {name} is gone" for name in before if name not in after]
-    changes += [f"feature {name} is new" for name in after if name not in before]
-    if not changes and before != after:
-        changes.append("the features are in another order")
-    successors = {feature.name: feature for feature in new.inputs}
-    for was in old.inputs:
-        if now := successors.get(was.name):
-            narrower = now.minimum > was.minimum or now.maximum < was.maximum
-            differences = {
-                "has other units": now.units[0] != was.units[0] or set(was.units) - set(now.units),
-                "has other categories": now.categories != was.categories
-                or was.spellings - now.spellings,
-                "has a narrower range": narrower or now.integer > was.integer,
-                "is now required": now.required > was.required,
-                "can no longer change in a scenario": now.modifiable < was.modifiable,
-            }
-            changes += [f"feature {was.name} {how}" for how, found in differences.items() if found]
-    if old.outcomes != new.outcomes:
-        changes.append("the outcomes or their horizons differ")
-    changes += [f"a rule is new ({rule.rstrip('.')})" for rule in sorted(new.rules - old.rules)]
-    withdrawn = sorted(old.interventions - new.interventions)
-    return changes + [f"intervention {name} is withdrawn" for name in withdrawn]
-
-
-def default_version(
-    contracts: Mapping[int, Contract], promotion: Promotion | None, runs: Callable[[int], bool]
-) -> int | None:
-    """From the promoted version, else the lowest, up through each that breaks no caller.
-
-    `contracts` has the versions whose files are whole. `runs` loads one and checks its answers,
-    which is slow, so it is asked only where the answer matters.
-    """
-    current = None
-    candidates = [version for version in sorted(contracts) if not contracts[version].held]
-    if promotion:
-        candidates = [v for v in candidates if not promotion.version <= v <= promotion.newest]
-        if promotion.version in contracts and runs(promotion.version):
-            current = promotion.version
-            candidates = [version for version in candidates if version > current]
-    for contract, alike in groupby(candidates, contracts.__getitem__):
-        if current is None or not breaking_changes(contracts[current], contract):
-            current = next(filter(runs, reversed(list(alike))), current)
-    return current
-
-
-def why_not_default(
-    version: int,
-    default: int | None,
-    contracts: Mapping[int, Contract],
-    promotion: Promotion | None,
-) -> str | None:
-    """Why a sound version newer than the default answers only when pinned."""
-    if default is not None and version <= default:
+    def _recorded_default(self, meaning: str | None) -> int | None:
+        candidates = sorted(self._recorded.keys() & self._versions.keys(), reverse=True)
+        # An unrecorded older version may have been rolled back from, unless it is the first.
+        if self._older == [1]:
+            candidates.append(1)
+        for version in candidates:
+            if meaning in (None, self._versions[version].contract.meaning) and self._runs(version):
+                return version
         return None
-    if promotion and version <= promotion.newest:
-        return f"Version {promotion.version} was promoted over it."
-    if contracts[version].held or default is None:
-        return "It was published with --hold." if contracts[version].held else None
-    changes = breaking_changes(contracts[default], contracts[version])
-    return f"It would break version {default}'s callers: {'; '.join(changes[:5])}."
+
+    def _admit_newcomers(self, meaning: str | None) -> None:
+        decision, first_gap = self._decision, self._first_gap()
+        # The last contract that was accepted whatever the missing versions were.
+        certain = self._default_contract()
+        for contract, group in groupby(self._newcomers, lambda n: self._versions[n].contract):
+            alike, current = list(group), self._default_contract()
+            reason = _OTHER_MEANING if contract.meaning != meaning else None
+            if current and decision.default is not None:
+                reason = why_it_breaks(decision.default, current, contract) or reason
+                if reason and contract.meaning == meaning and _rivals(current, contract, certain):
+                    self._doubt(decision.default, alike[0])
+                    decision.default = None
+                    return
+            if reason:
+                decision.held |= dict.fromkeys(alike, reason)
+            elif (newest := next(filter(self._runs, reversed(alike)), None)) is not None:
+                decision.accepted.update(version for version in alike if version <= newest)
+                decision.default = newest
+                if alike[0] < first_gap:
+                    certain = contract
+
+    def _default_contract(self) -> Contract | None:
+        default = self._decision.default
+        return None if default is None else self._versions[default].contract
+
+    def _doubt(self, one: int, other: int) -> None:
+        self._decision.doubt = (
+            f"Versions {one} and {other} would break each other's callers, and an earlier version "
+            f"that would tell which was held is missing or invalid. {_ADVICE}"
+        )
+
+
+def _rivals(current: Contract, newer: Contract, certain: Contract | None) -> bool:
+    """Whether a missing version could have held back `current`, and let `newer` through."""
+    could_follow = certain is None or not breaking_changes(certain, newer)
+    return could_follow and bool(breaking_changes(newer, current))

@@ -1,6 +1,7 @@
 """A labelled table as a cohort: earlier visits carried forward, censoring accounted for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,16 @@ _MAX_CENSORING_WEIGHT = 20
 
 
 def read_cohort(
-    table: Table, spec: Spec, keep_unlabelled: bool = False, published: bool = False
+    table: Table,
+    spec: Spec,
+    keep_unlabelled: bool = False,
+    published: bool = False,
+    bad_lines: dict[int, str] | None = None,
 ) -> tuple[Cohort, list[str]]:
     """The cohort, and a note for each kind of row left out.
 
     For a `published` spec the file is someone else's: it may use the features' own names, and
-    lack some of the columns.
+    lack some of the columns. With `bad_lines`, a row with a bad value is left out and noted there.
     """
     notes, data = [], spec.data
 
@@ -44,6 +49,9 @@ def read_cohort(
         if blank.any():
             notes.append(f"Left out {blank.sum()} rows with no {name}.")
             table = table.only(~blank)
+    problems: dict[int, str] = {}
+    if bad_lines is not None:
+        table = replace(table, problems=problems)
     found = [as_found(table, feature) if published else feature for feature in spec.features]
     if absent := [f.name for f, own in zip(spec.features, found, strict=True) if not own]:
         notes.append(f"The file has no column for {', '.join(absent)}: taken as not measured.")
@@ -55,6 +63,9 @@ def read_cohort(
         days = read_days(table, data.visit_date, data.date_format)
         rows = carry_forward(rows, spec.features, patients, days)
     cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients, table.lines)
+    if bad_lines is not None:
+        bad_lines |= {int(table.lines[row]): problem for row, problem in problems.items()}
+        cohort = cohort[np.delete(np.arange(len(cohort)), list(problems))]
     labelled = cohort.weights.any(axis=1) | keep_unlabelled
     if not labelled.all():
         notes.append(f"Left out {(~labelled).sum()} rows with no known outcome.")
@@ -65,7 +76,8 @@ def carry_forward(
     rows: np.ndarray, features: Sequence[Feature], patients: np.ndarray, days: np.ndarray
 ) -> np.ndarray:
     """Each gap filled from the patient's latest earlier visit, if that is recent enough."""
-    visits = pd.DataFrame({"patient": patients, "day": days}).sort_values("day", kind="stable")
+    visits = pd.DataFrame({"patient": patients, "day": days}).dropna()
+    visits = visits.sort_values("day", kind="stable")
     filled = rows.copy()
     for index, feature in enumerate(features):
         if feature.carry_forward_days is None:

@@ -13,7 +13,8 @@ from acsrisk.service.app import create_app
 from acsrisk.service.settings import Settings
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
-from acsrisk.workflows.release import train_into
+from acsrisk.workflows.building import train_into
+from acsrisk.workflows.release import Terms
 
 settings.register_profile(
     "seeded",
@@ -57,7 +58,7 @@ def gpu():
 def toy_bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy")
     toy_frame().to_csv(folder / "toy.csv", index=False)
-    return train_into(folder / "store", spec_from(TOY_SPEC), folder / "toy.csv", False, print)
+    return train_into(folder / "store", spec_from(TOY_SPEC), folder / "toy.csv", Terms(), print)
 
 
 @pytest.fixture(scope="session")

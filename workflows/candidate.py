@@ -20,6 +20,9 @@ class Candidate:
     manifest: Manifest
     weights: dict[str, bytes]
     study: Study | None  # What its report is made from, if it was measured.
+    cohort: str | None = None  # The fingerprint of what it was trained on.
+    recalibration_cohorts: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # Reasons to hold it that showed while it was made.
 
 
 def with_reduced_precision(candidate: Candidate, spec: Spec, cohort: Cohort) -> Candidate:
@@ -37,4 +40,5 @@ def with_reduced_precision(candidate: Candidate, spec: Spec, cohort: Cohort) -> 
         manifest = dataclasses.replace(manifest, precision_check=None, notes=notes)
         return dataclasses.replace(candidate, manifest=manifest)
     manifest = dataclasses.replace(manifest, precision_check=check, notes=notes)
-    return Candidate(manifest, candidate.weights | {REDUCED_FILE: content}, candidate.study)
+    weights = candidate.weights | {REDUCED_FILE: content}
+    return dataclasses.replace(candidate, manifest=manifest, weights=weights)

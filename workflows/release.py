@@ -1,127 +1,107 @@
-"""From a model owner's files to a published version, for the command line and Python alike."""
+"""From a candidate to a published version: the release checks, the bundle and its record."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ..evaluation.comparison import compare
-from ..inference.loading import load_model, read_catalogue
+from ..inference.loading import read_catalogue
 from ..inference.model import Model
 from ..inference.runtime.devices import Runtime
-from ..schemas.cohort import Cohort
+from ..schemas.cohort import MIN_EVENTS, Cohort
 from ..schemas.errors import AcsriskError
-from ..schemas.foreign import ForeignWeights
-from ..schemas.manifest import Manifest
-from ..schemas.spec import Spec, read_spec
-from ..store.bundle import Bundle, read_bundle
-from ..store.layout import locate, next_version
-from ..store.publish import check_writable, publish
-from ..tables.cohort import read_cohort
-from ..tables.columns import read_numbers, read_yes_no
-from ..tables.leaks import screen
-from ..tables.reader import read_table
+from ..schemas.manifest import HELD_ON_REQUEST, Manifest, Parent, Release
+from ..schemas.requests import Limits
+from ..schemas.spec import Spec
+from ..store.bundle import Bundle
+from ..store.publish import publish
+from .unseen import Labelled, read_labelled
+from .versions import Signature, record_release
 
 if TYPE_CHECKING:
-    from torch import nn
-
     from .candidate import Candidate
 
 Say = Callable[[str], object]
 
 
-def choose_spec(file: Path | None, like: str | None, store: Path) -> Spec:
-    """A file's spec, or that of a published model's default version."""
-    if file and not like:
-        return read_spec(file)
-    if file or not like:
-        raise AcsriskError("Give either a spec or the name of a published model (--like).")
-    return dataclasses.replace(
-        load_model(locate(store, like), Runtime("cpu")).predictor.spec, name=like
-    )
+@dataclass(frozen=True)
+class Terms:
+    """What the owner asks of a release."""
+
+    hold: bool = False
+    validation: Path | None = None  # A file that neither it nor the default was trained on.
+    signature: Signature = field(default_factory=Signature)
 
 
-def train_into(store: Path, spec: Spec, data: Path, hold: bool, say: Say) -> Path:
-    check_writable(store, spec.name)
-    spec = dataclasses.replace(spec, weights=None)
-    cohort, notes = read_cohort(read_table(data), spec)
-    notes += screen(spec, cohort)
+class Releaser:
+    """Made before the long work, so that a wrong validation file is refused at once."""
 
-    from .train import train
+    def __init__(self, store: Path, spec: Spec, cohort: Cohort, terms: Terms, say: Say) -> None:
+        self._store, self._spec, self._cohort = store, spec, cohort
+        self._terms, self._say = terms, say
+        self._unseen = self._read_validation(terms.validation) if terms.validation else None
 
-    return release(train(spec, cohort, notes), store, spec, cohort, hold, say)
+    def _default(self) -> Model | None:
+        return read_catalogue(self._store / self._spec.name, Runtime("cpu")).choose_default()
 
+    def _read_validation(self, path: Path) -> Labelled:
+        spec, old = self._spec, self._default()
+        file = read_labelled(path, [spec, old.predictor.spec] if old else [spec])
+        for line in filter(None, [*file.notes, file.first_problem]):
+            self._say(f"Validation file: {line}")
+        if file.cohort.fingerprint(file.spec, spec) == self._cohort.fingerprint(spec, spec):
+            raise AcsriskError(f"{path} has the rows that the new version is being built on.")
+        if old and (file.trained(old) or file.recalibrated(old)):
+            raise AcsriskError(f"{path} has the rows that version {old.version} learned from.")
+        if file.cohort.evidence.max() < MIN_EVENTS:
+            raise AcsriskError(f"{path} needs {MIN_EVENTS} patients with an event, and without.")
+        return file
 
-def pack_into(
-    store: Path,
-    weights: "Path | nn.Module",
-    spec: Spec,
-    data: Path,
-    predictions: Sequence[str],
-    held_out: str | None,
-    hold: bool,
-    say: Say,
-) -> Path:
-    check_writable(store, spec.name)
-    layout = spec.weights or ForeignWeights()
-    layout = dataclasses.replace(
-        layout,
-        predictions=tuple(predictions) or layout.predictions,
-        held_out=held_out or layout.held_out,
-    )
-    if len(layout.predictions) != len(spec.outcomes):
-        raise AcsriskError(
-            "Name the column with your own predicted probability for each outcome, in order "
-            f"({', '.join(outcome.name for outcome in spec.outcomes)}): --predictions, or "
-            "predictions under [weights]. The weights are checked against them."
+    def release(self, candidate: "Candidate") -> Path:
+        from ..evaluation.findings import findings
+        from ..evaluation.report import report_files
+        from .candidate import with_reduced_precision
+
+        candidate = with_reduced_precision(candidate, self._spec, self._cohort)
+        verdict = self._verdict(candidate)
+        manifest = replace(candidate.manifest, held=bool(verdict.reasons), release=verdict)
+        for line in [*manifest.notes, *_metrics_table(manifest), *verdict.findings]:
+            self._say(line)
+        reports = report_files(findings(candidate.study)) if candidate.study else {}
+        folder = publish(manifest, candidate.weights, self._store, reports)
+        self._say(record_release(folder, self._terms.signature))
+        return folder
+
+    def _verdict(self, candidate: "Candidate") -> Release:
+        from ..evaluation.release_checks import Checks
+
+        manifest, unseen, old = candidate.manifest, self._unseen, self._default()
+        new = Model(Bundle(manifest, "", candidate.weights), "", 0, Runtime("cpu"), Limits())
+        checks = Checks(new.predictor, list(candidate.doubts))
+        if unseen:
+            checks.beats_chance(unseen.spec, unseen.cohort, "the validation file")
+        else:
+            checks.beats_chance(self._spec, self._cohort, "rows that it may have been trained on")
+        if old is None:
+            checks.findings.append("There was no default to compare it with.")
+        else:
+            checks.breaks_no_caller(old)
+            checks.stays_near(old, self._spec, self._cohort)
+            if unseen:
+                checks.is_no_worse(old, unseen.spec, unseen.cohort)
+        if manifest.spec.release.approval:
+            checks.reasons.append("Its spec asks that every version be approved.")
+        if self._terms.hold:
+            checks.reasons.append(HELD_ON_REQUEST)
+        return Release(
+            date=f"{datetime.now(UTC):%Y-%m-%d}",
+            reasons=tuple(checks.reasons),
+            findings=tuple(checks.findings),
+            parent=Parent(old.version, old.digest) if old else None,
+            cohort=candidate.cohort,
+            recalibration_cohorts=candidate.recalibration_cohorts,
         )
-    spec, table = dataclasses.replace(spec, weights=layout), read_table(data)
-    cohort, notes = read_cohort(table, spec, keep_unlabelled=True)
-    table = table.at(cohort.lines)
-    own = np.column_stack([read_numbers(table, column, 0, 1) for column in layout.predictions])
-    marked = (
-        read_yes_no(table, layout.held_out) == 1 if layout.held_out else np.zeros(len(table), bool)
-    )
-
-    from .pack import pack
-
-    return release(pack(weights, spec, cohort, own, marked, notes), store, spec, cohort, hold, say)
-
-
-def recalibrate_into(store: Path, model: Model, cohort: Cohort, hold: bool, say: Say) -> Path:
-    from .recalibrate import recalibrate
-
-    check_writable(store, model.name)
-    bundle = read_bundle(locate(store, model.name, model.version))
-    spec = dataclasses.replace(bundle.manifest.spec, name=model.name)
-    bundle = dataclasses.replace(bundle, manifest=dataclasses.replace(bundle.manifest, spec=spec))
-    return release(recalibrate(bundle, cohort), store, spec, cohort, hold, say)
-
-
-def release(
-    candidate: "Candidate", store: Path, spec: Spec, cohort: Cohort, hold: bool, say: Say
-) -> Path:
-    """Publishes, and says what that changes. Publishing is the last step that can fail."""
-    from ..evaluation.findings import findings
-    from ..evaluation.report import report_files
-    from .candidate import with_reduced_precision
-
-    candidate = with_reduced_precision(candidate, spec, cohort)
-    manifest, runtime = dataclasses.replace(candidate.manifest, held=hold), Runtime("cpu")
-    for line in [*manifest.notes, *_metrics_table(manifest)]:
-        say(line)
-    catalogue = read_catalogue(store / spec.name, runtime)
-    old = None if catalogue.default is None else catalogue.loaded[catalogue.default]
-    version = next_version(store / spec.name)
-    new = catalogue.suppose(version, Bundle(manifest, "", candidate.weights))
-    for line in compare(old, new, spec, cohort) if old else []:
-        say(line)
-    reports = report_files(findings(candidate.study)) if candidate.study else {}
-    folder = publish(manifest, candidate.weights, store, reports)
-    say(catalogue.verdict(version))
-    return folder
 
 
 def _metrics_table(manifest: Manifest) -> list[str]:

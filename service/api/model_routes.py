@@ -16,7 +16,8 @@ class ModelRoutes(ABC):
         self._registry = registry
 
     @abstractmethod
-    def _pin(self, exchange: Exchange) -> int | None: ...
+    def pin(self, exchange: Exchange) -> int | None:
+        """The version that a request asks for, if it names one."""
 
     @abstractmethod
     def answer_each(self, exchanges: Sequence[Exchange]) -> Results:
@@ -25,9 +26,5 @@ class ModelRoutes(ABC):
     def _model(self) -> Model:
         """That of Flask's current request, which is noted on its exchange."""
         exchange = request.environ[EXCHANGE]
-        exchange.model = self._registry.model(exchange.arguments["name"], self._pin(exchange))
+        exchange.model = self._registry.model(exchange.arguments["name"], self.pin(exchange))
         return exchange.model
-
-    def loaded_model(self, exchange: Exchange) -> Model | None:
-        """Never waits: None if the pinned version is not in memory."""
-        return self._registry.loaded(exchange.arguments["name"], self._pin(exchange))

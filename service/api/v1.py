@@ -123,7 +123,7 @@ class Routes(ModelRoutes):
     def card(self, name: str) -> Reply:
         return json_reply(self._model().card())
 
-    def _pin(self, exchange: Exchange) -> int | None:
+    def pin(self, exchange: Exchange) -> int | None:
         if not (query := exchange.environ.get("QUERY_STRING")):
             return None
         # A misspelt pin must not be answered by the default version.
@@ -156,6 +156,6 @@ def _summary(name: str, served: Served) -> dict[str, Any]:
         summary["reason"] = served.fault
     summary["versions"] = [
         {"version": status.version, "state": status.state, "reason": status.reason}
-        for status in served.statuses
+        for status in served.statuses.values()
     ]
     return summary

@@ -77,7 +77,7 @@ class OpenInference(ModelRoutes):
         ready = self._registry.is_ready()
         return json_reply({"ready": ready, "live": True}, 200 if ready else 503)
 
-    def _pin(self, exchange: Exchange) -> int | None:
+    def pin(self, exchange: Exchange) -> int | None:
         if exchange.environ.get("QUERY_STRING"):
             raise Problem(400, "INVALID_QUERY", "Pin a version in the path; there is no query.")
         if (version := exchange.arguments.get("version")) is None:
@@ -91,7 +91,7 @@ class OpenInference(ModelRoutes):
 
     def metadata(self, name: str, version: str | None = None) -> Reply:
         model, served = self._model(), self._registry.served.get(name)
-        spec, statuses = model.predictor.spec, served.statuses if served else []
+        spec, statuses = model.predictor.spec, served.statuses.values() if served else []
         widths = {"risk": len(spec.outcomes), "imputed": len(spec.features)}
         return json_reply(
             {

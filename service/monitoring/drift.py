@@ -9,7 +9,7 @@ from ...schemas.manifest import Manifest
 
 BLOCK_SIZE = 100
 # A feature measured for fewer patients of a block than this gets no figure: it would be theirs.
-_MIN_MEASURED = 50
+MIN_MEASURED = 50
 _BINS = 5
 
 
@@ -66,6 +66,6 @@ class DriftMonitor:
         seen = (counts[:, :-1] + 0.5) / measured.clip(1)
         expected = self._expected + 0.5 / measured.clip(1)
         drift = ((seen - expected) * np.log(seen / expected)).sum(axis=1).round(3)
-        drift[measured[:, 0] < _MIN_MEASURED] = np.nan
+        drift[measured[:, 0] < MIN_MEASURED] = np.nan
         imputed = counts[:, -1] / counts.sum(axis=1)
         return Block(imputed[: self._features], drift[: self._features], drift[self._features :])

@@ -67,6 +67,17 @@ class Metrics:
         self.load_failures = counter(
             "model_load_failures", "Versions refused or overwritten, in each worker.", ["model"]
         )
+        self.store_fault = gauge(
+            "store_fault",
+            "1 while the store, or a model in it, is unreadable, ambiguous or short of history.",
+            ["model", "kind"],
+            multiprocess_mode="livemax",
+        )
+        self.standing_by = gauge(
+            "workers_standing_by",
+            "New workers that take no traffic, since they cannot serve what the others do.",
+            multiprocess_mode="livesum",
+        )
         self.gpu_memory = latest("gpu_memory_bytes", "Memory of the GPU in use.", ["kind"])
         by_feature = ["model", "feature"]
         self.imputed_ratio = latest(
@@ -83,6 +94,21 @@ class Metrics:
             "Time since the last block of predictions was completed.",
             ["model"],
             multiprocess_mode="livemin",
+        )
+        self.shadow_patients = counter(
+            "shadow_patients",
+            "Patients that a shadow scored, refused, or dropped for lack of time.",
+            ["model", "version", "result"],
+        )
+        self.shadow_risk_ratio = latest(
+            "shadow_risk_ratio",
+            "A shadow's mean risk over the default's, in the last block.",
+            ["model", "version", "outcome"],
+        )
+        self.shadow_flips = latest(
+            "shadow_flipped_ratio",
+            "Share of the last block that a shadow would move to high or to low risk.",
+            ["model", "version", "outcome", "to"],
         )
 
     def answered(self, route: str, method: str, status: int, seconds: float, shed: bool) -> None:

@@ -9,10 +9,18 @@ from ...inference.model import Model
 from ...inference.predictor import Observer
 from .drift import Block, DriftMonitor
 from .metrics import Metrics
+from .shadow import Listener
 
 
 class ModelObserver(Observer):
-    def __init__(self, model: Model, metrics: Metrics, block_times: dict[str, float]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        metrics: Metrics,
+        block_times: dict[str, float],
+        tell_shadows: Listener | None,
+    ) -> None:
+        self._tell_shadows = tell_shadows
         self._name, self._version = model.name, model.version
         self._spec, self._metrics, self._block_times = model.predictor.spec, metrics, block_times
         self._drift = DriftMonitor(model.predictor.manifest)
@@ -37,6 +45,8 @@ class ModelObserver(Observer):
             self._batch_size.observe(len(rows) // requests)
         if block := self._drift.add(rows, imputed, risks):
             self._publish(block)
+        if self._tell_shadows:
+            self._tell_shadows(rows, risks)
 
     def _publish(self, block: Block) -> None:
         metrics, spec = self._metrics, self._spec

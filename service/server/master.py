@@ -8,6 +8,7 @@ import shutil
 import socket
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any
 
 from flask import Flask
@@ -30,7 +31,8 @@ _SWITCH_INTERVAL_SECONDS = 0.0005
 
 
 class _Server(BaseApplication):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, memory_file: Path) -> None:
+        self._memory_file = memory_file
         self.settings, self.siblings = settings, Siblings(settings.worker_count())
         super().__init__()
 
@@ -55,7 +57,7 @@ class _Server(BaseApplication):
         from ..app import create_app
 
         try:
-            app = create_app(self.settings, siblings=self.siblings)
+            app = create_app(self.settings, siblings=self.siblings, memory_file=self._memory_file)
         except AcsriskError as error:
             logger.critical("Cannot start. %s", error)
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
@@ -112,7 +114,7 @@ def serve(settings: Settings) -> None:
     folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="acsrisk-metrics-")
     master = os.getpid()
     try:
-        _Server(settings).run()
+        _Server(settings, Path(folder, "store.sqlite")).run()
     except HaltServer as halt:
         # gunicorn raises it again when a second worker fails to start while it halts for the first.
         sys.exit(halt.exit_status)

@@ -8,6 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
+from ...inference.model import Model
 from ..api import v2
 from ..api.bodies import BodyLimit
 from ..api.errors import Problem, unavailable
@@ -36,7 +37,7 @@ class _Job(NamedTuple):
 
 
 def _routes_of(service: Service, exchange: Exchange) -> ModelRoutes:
-    return service.open_inference if exchange.endpoint == v2.INFER else service.routes
+    return service.open_inference if exchange.endpoint.startswith("v2.") else service.routes
 
 
 class _Lane:
@@ -79,6 +80,11 @@ class _ThreadLane(_Lane):
     def __init__(self, service: Service, max_wait: float, threads: int = 1) -> None:
         super().__init__(service, max_wait)
         self._threads, self._free = ThreadPoolExecutor(threads), threads
+        self._size = threads
+
+    @property
+    def is_idle(self) -> bool:
+        return self._free == self._size
 
     def _advance(self) -> None:
         self.shed()
@@ -142,6 +148,7 @@ class Lanes:
             "batch": _ThreadLane(service, settings.max_batch_wait_seconds),
             "other": _ThreadLane(service, settings.request_seconds, _OTHER_THREADS),
         }
+        self._loading: dict[tuple[str, int] | None, _ThreadLane] = {}
         self._bytes_left = _BATCHES_IN_MEMORY * settings.max_batch_bytes
         self._limits = [BodyLimit.of(settings, batch) for batch in (False, True)]
 
@@ -161,7 +168,7 @@ class Lanes:
             asyncio.get_running_loop().call_soon(partial(respond, reply))
         else:
             self._count_jobs(1)
-            self._lanes[self._choose(exchange)].add(exchange, partial(self._done, respond))
+            self._choose(exchange).add(exchange, partial(self._done, respond))
 
     def _done(self, respond: Respond, reply: Reply) -> None:
         self._count_jobs(-1)
@@ -171,24 +178,45 @@ class Lanes:
         self._jobs += change
         self._siblings.report_jobs(self._jobs)
 
-    def _choose(self, exchange: Exchange) -> str:
-        lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ
-        if lane is None or environ["REQUEST_METHOD"] != "POST":
-            return "other"
-        body = exchange.body or b""
-        small = len(body) <= _SMALL_BODY_BYTES and "HTTP_CONTENT_ENCODING" not in environ
-        if exchange.endpoint == v2.INFER and small:
-            lane = "prediction" if v2.seems_one_patient(body) else "explanation"
-        if lane != "prediction":
-            return lane
+    def _choose(self, exchange: Exchange) -> _Lane:
+        registry, name = self._service.registry, exchange.arguments.get("name")
+        if name is None:
+            return self._lanes["other"]
         try:
-            exchange.model = _routes_of(self._service, exchange).loaded_model(exchange)
+            version = _routes_of(self._service, exchange).pin(exchange)
+            model = registry.loaded(name, version)
         except Problem:
-            return "other"
-        # What has to be loaded first, or is slow, would stop the loop.
-        quick = small and exchange.model and exchange.model.patient_seconds < _TURN_SECONDS
-        return lane if quick else "explanation"
+            return self._lanes["other"]
+        if model is None:
+            assert version is not None
+            return self._loading_lane((name, version) if registry.knows(name, version) else None)
+        kind = _kind_of_work(exchange, model)
+        if kind == "prediction":
+            exchange.model = model
+        return self._lanes[kind]
+
+    def _loading_lane(self, version: tuple[str, int] | None) -> _Lane:
+        """A lane for each version that must be read first, so that a hung read stops no other."""
+        if version not in self._loading:
+            patience = self._service.settings.max_batch_wait_seconds
+            self._loading[version] = _ThreadLane(self._service, patience)
+        return self._loading[version]
 
     def shed(self) -> None:
-        for lane in self._lanes.values():
+        self._loading = {key: lane for key, lane in self._loading.items() if not lane.is_idle}
+        for lane in (*self._lanes.values(), *self._loading.values()):
             lane.shed()
+
+
+def _kind_of_work(exchange: Exchange, model: Model) -> str:
+    lane, environ = _LANE_BY_ENDPOINT.get(exchange.endpoint), exchange.environ
+    if lane is None or environ["REQUEST_METHOD"] != "POST":
+        return "other"
+    body = exchange.body or b""
+    small = len(body) <= _SMALL_BODY_BYTES and "HTTP_CONTENT_ENCODING" not in environ
+    if exchange.endpoint == v2.INFER and small:
+        lane = "prediction" if v2.seems_one_patient(body) else "explanation"
+    # What is slow would stop the loop.
+    if lane == "prediction" and not (small and model.patient_seconds < _TURN_SECONDS):
+        return "explanation"
+    return lane

@@ -1,4 +1,4 @@
-"""What workers know of each other, so that they share connections evenly and lend idle cores."""
+"""What workers know of each other, to share connections, lend idle cores and agree on models."""
 
 import mmap
 
@@ -11,8 +11,10 @@ class Siblings:
     def __init__(self, workers: int) -> None:
         # Old and new workers overlap during a reload. Any beyond that share the last seat.
         seats = 4 * workers + 1
-        cells = memoryview(mmap.mmap(-1, 2 * 4 * seats)).cast("i")
-        self._connections, self._jobs = cells[:seats], cells[seats:]
+        cells = memoryview(mmap.mmap(-1, 3 * 4 * seats)).cast("i")
+        self._connections = cells[:seats]
+        self._jobs = cells[seats : 2 * seats]
+        self._signatures = cells[2 * seats :]
         self._taken: set[int] = set()
         self._own = 0
         for seat in range(seats):
@@ -28,6 +30,7 @@ class Siblings:
     def vacate(self, seat: int) -> None:
         self._taken.discard(seat)
         self._connections[seat], self._jobs[seat] = _ABSENT, 0
+        self._signatures[seat] = _ABSENT
 
     def report_connections(self, count: int | None) -> None:
         """None from a worker that accepts no more."""
@@ -35,6 +38,15 @@ class Siblings:
 
     def report_jobs(self, count: int) -> None:
         self._jobs[self._own] = count
+
+    def report_signature(self, signature: int | None) -> None:
+        """Of what this worker serves. None from one that takes no new traffic."""
+        self._signatures[self._own] = _ABSENT if signature is None else signature
+
+    def would_agree(self, signature: int) -> bool:
+        """Whether some worker that takes traffic serves the same, or there is none."""
+        others = {own for seat, own in enumerate(self._signatures) if seat != self._own}
+        return signature in others or others == {_ABSENT}
 
     def fewest_connections(self) -> int:
         return min((count for count in self._connections if count != _ABSENT), default=0)

@@ -40,15 +40,31 @@ class Worker(base.Worker):
         self._connections: dict[Connection, asyncio.Task] = {}
         self._accepting = False
         self._loop.set_exception_handler(_log_without_values)
-        while self.alive and self.ppid == os.getppid():
+        await self._stand_by()
+        while self._is_wanted():
+            self._siblings.report_signature(self._service.registry.signature())
             self._set_accepting(True)
             await self._sweep()
+        self._siblings.report_signature(None)
         self._set_accepting(False)
         for connection in self._connections:
             connection.draining = True
         deadline = time.monotonic() + self._settings.drain_seconds
         while self._connections and time.monotonic() < deadline:
             await self._sweep()
+
+    def _is_wanted(self) -> bool:
+        return self.alive and self.ppid == os.getppid()
+
+    async def _stand_by(self) -> None:
+        """Started during an outage of the store, a worker leaves the traffic to the others."""
+        registry, gauge = self._service.registry, self._service.metrics.standing_by
+        if self._siblings.would_agree(registry.signature()):
+            return
+        logger.warning("This worker cannot serve what the others do, and stands by until it can.")
+        with gauge.track_inprogress():
+            while self._is_wanted() and not self._siblings.would_agree(registry.signature()):
+                await self._sweep()
 
     def _set_accepting(self, accepting: bool) -> None:
         for listener in self.sockets if accepting != self._accepting else ():

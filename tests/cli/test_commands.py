@@ -15,7 +15,8 @@ from acsrisk.export import graphs
 from acsrisk.schemas.manifest import BundleError
 from acsrisk.store import publish
 from acsrisk.store.bundle import read_bundle
-from acsrisk.workflows.release import train_into
+from acsrisk.workflows.building import train_into
+from acsrisk.workflows.release import Terms
 
 
 def contents(folder):
@@ -109,7 +110,7 @@ def test_an_export_that_differs_from_the_network_is_not_published(tmp_path, monk
             tmp_path / "store",
             plain_spec(frame, training={"epochs": 1}),
             tmp_path / "rows.csv",
-            False,
+            Terms(),
             print,
         )
     assert not (tmp_path / "store").exists()

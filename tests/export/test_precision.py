@@ -13,8 +13,9 @@ from acsrisk.store.bundle import read_bundle
 from acsrisk.store.publish import publish
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
+from acsrisk.workflows.building import recalibrate_into
 from acsrisk.workflows.candidate import with_reduced_precision
-from acsrisk.workflows.release import recalibrate_into
+from acsrisk.workflows.release import Terms
 from acsrisk.workflows.train import train
 
 
@@ -109,7 +110,9 @@ def test_a_narrow_network_is_told_that_it_would_gain_nothing(command, tmp_path):
 
 def test_recalibration_measures_it_again(publish_in, trained, tmp_path):
     first, said = acsrisk.load(publish_in("int8", 0.03), "cpu"), []
-    second = acsrisk.load(recalibrate_into(tmp_path, first, trained[2], False, said.append), "cpu")
+    second = acsrisk.load(
+        recalibrate_into(tmp_path, first, trained[2], Terms(), said.append), "cpu"
+    )
     before, after = (model.card()["precision"] for model in (first, second))
     assert after["inUse"] == "int8" and after["largestRiskChange"] != before["largestRiskChange"]
     assert any(line.startswith("int8 changes risks by at most") for line in said)

@@ -10,7 +10,7 @@ from marshmallow import ValidationError
 
 import acsrisk
 from acsrisk.patients.rules import without_contradictions
-from acsrisk.store.versioning import Contract, breaking_changes
+from acsrisk.store.contract import Contract, breaking_changes
 
 
 @pytest.fixture(scope="module")
@@ -138,5 +138,8 @@ def test_a_rule_that_makes_no_sense_is_an_error_in_the_spec(rule, message):
 def test_a_new_rule_breaks_callers_and_a_dropped_one_does_not(chd):
     manifest = chd.predictor.manifest
     lenient = dataclasses.replace(manifest, spec=dataclasses.replace(manifest.spec, rules=()))
-    assert not breaking_changes(Contract.of(manifest), Contract.of(lenient))
-    assert "a rule is new" in breaking_changes(Contract.of(lenient), Contract.of(manifest))[0]
+    assert not breaking_changes(Contract.of(manifest.spec), Contract.of(lenient.spec))
+    assert (
+        "a rule is new"
+        in breaking_changes(Contract.of(lenient.spec), Contract.of(manifest.spec))[0]
+    )

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 from helpers.answers import by_name
-from helpers.harness import Server, exchange, variant_files, wait_for, write_files
+from helpers.harness import Server, exchange, wait_for, write_files
+from helpers.stores import SOURCE, files
 
 import acsrisk
 from acsrisk.inference.runtime import selection
@@ -19,15 +20,11 @@ from acsrisk.service.monitoring.metrics import Metrics
 from acsrisk.service.registry import Registry
 from acsrisk.service.settings import Settings
 
-SOURCE, WORKERS = acsrisk.DEMO_MODELS / "stemi-30d" / "1", 2
+WORKERS = 2
 ORIGINAL = acsrisk.load(SOURCE)
 MANIFEST = ORIGINAL.predictor.manifest
 BODY = {"features": ORIGINAL.card()["example"]}
 RISK = ORIGINAL.predict(BODY["features"])["outcomes"][0]["risk"]
-
-
-def files(version, **changes):
-    return variant_files(SOURCE, 1 - version / 1000, **changes)
 
 
 class Store:
@@ -258,7 +255,7 @@ def test_replaced_models_are_freed_and_broken_ones_are_not_retried(registry, tmp
     poll_twice(registry)
     gc.collect()
     assert first() is None and registry.model("m", None).version == 2
-    monkeypatch.setattr("acsrisk.store.catalogue.read_bundle", pytest.fail)
+    monkeypatch.setattr("acsrisk.service.reading.read_bundle", pytest.fail)
     poll_twice(registry)
 
 
@@ -279,7 +276,7 @@ def test_a_load_that_would_not_fit_the_gpu_is_refused_and_tried_again(
         write_files(tmp_path / "m" / "2", files(2))
         poll_twice(registry)
     assert registry.model("m", None).version == 1
-    assert "MiB on the GPU" in registry.served["m"].statuses[1].reason
+    assert "MiB on the GPU" in registry.served["m"].statuses[2].reason
     monkeypatch.setattr("time.monotonic", lambda: 1e12)
     registry.poll()
     assert registry.model("m", None).version == 2
@@ -293,7 +290,7 @@ def test_a_version_that_could_not_be_read_is_tried_again(registry, tmp_path, mon
     with monkeypatch.context() as patch:
         patch.setattr("pathlib.Path.read_bytes", failing_disk)
         poll_twice(registry)
-    assert "Input/output error" in registry.served["m"].statuses[1].reason
+    assert "Input/output error" in registry.served["m"].statuses[2].reason
     monkeypatch.setattr("time.monotonic", lambda: 1e12)
     registry.poll()
     assert registry.model("m", None).version == 2

@@ -1,0 +1,109 @@
+"""From a model owner's files to a release, for the command line and Python alike."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..inference.loading import load_model
+from ..inference.model import Model
+from ..inference.runtime.devices import Runtime
+from ..schemas.cohort import Cohort
+from ..schemas.errors import AcsriskError
+from ..schemas.foreign import ForeignWeights
+from ..schemas.spec import Spec, read_spec
+from ..store.bundle import read_bundle
+from ..store.layout import locate
+from ..store.publish import check_writable
+from ..tables.cohort import read_cohort
+from ..tables.columns import read_numbers, read_yes_no
+from ..tables.leaks import screen
+from ..tables.reader import read_table
+from .release import Releaser, Say, Terms
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def choose_spec(file: Path | None, like: str | None, store: Path) -> Spec:
+    """A file's spec, or that of a published model's default version."""
+    if file and not like:
+        return read_spec(file)
+    if file or not like:
+        raise AcsriskError("Give either a spec or the name of a published model (--like).")
+    return dataclasses.replace(
+        load_model(locate(store, like), Runtime("cpu")).predictor.spec, name=like
+    )
+
+
+def train_into(store: Path, spec: Spec, data: Path, terms: Terms, say: Say) -> Path:
+    check_writable(store, spec.name)
+    spec = dataclasses.replace(spec, weights=None)
+    cohort, notes = read_cohort(read_table(data), spec)
+    notes += screen(spec, cohort)
+    releaser = Releaser(store, spec, cohort, terms, say)
+
+    from .train import train
+
+    candidate = train(spec, cohort, notes)
+    fingerprint = cohort.fingerprint(spec, candidate.manifest.spec)
+    return releaser.release(dataclasses.replace(candidate, cohort=fingerprint))
+
+
+def pack_into(
+    store: Path,
+    weights: "Path | nn.Module",
+    spec: Spec,
+    data: Path,
+    predictions: Sequence[str],
+    held_out: str | None,
+    terms: Terms,
+    say: Say,
+) -> Path:
+    check_writable(store, spec.name)
+    layout = spec.weights or ForeignWeights()
+    layout = dataclasses.replace(
+        layout,
+        predictions=tuple(predictions) or layout.predictions,
+        held_out=held_out or layout.held_out,
+    )
+    if len(layout.predictions) != len(spec.outcomes):
+        raise AcsriskError(
+            "Name the column with your own predicted probability for each outcome, in order "
+            f"({', '.join(outcome.name for outcome in spec.outcomes)}): --predictions, or "
+            "predictions under [weights]. The weights are checked against them."
+        )
+    spec, table = dataclasses.replace(spec, weights=layout), read_table(data)
+    cohort, notes = read_cohort(table, spec, keep_unlabelled=True)
+    table = table.at(cohort.lines)
+    own = np.column_stack([read_numbers(table, column, 0, 1) for column in layout.predictions])
+    marked = (
+        read_yes_no(table, layout.held_out) == 1 if layout.held_out else np.zeros(len(table), bool)
+    )
+    releaser = Releaser(store, spec, cohort, terms, say)
+
+    from .pack import pack
+
+    candidate = pack(weights, spec, cohort, own, marked, notes)
+    # Unless every row is marked as held out, the weights may have been trained on this file.
+    fingerprint = None if marked.all() else cohort.fingerprint(spec, candidate.manifest.spec)
+    return releaser.release(dataclasses.replace(candidate, cohort=fingerprint))
+
+
+def recalibrate_into(
+    store: Path, model: Model, cohort: Cohort, terms: Terms, say: Say
+) -> Path | None:
+    """None where the rows justify no correction, so that nothing is published."""
+    from .recalibrate import recalibrate
+
+    check_writable(store, model.name)
+    bundle = read_bundle(locate(store, model.name, model.version))
+    spec = dataclasses.replace(bundle.manifest.spec, name=model.name)
+    bundle = dataclasses.replace(bundle, manifest=dataclasses.replace(bundle.manifest, spec=spec))
+    releaser = Releaser(store, spec, cohort, terms, say)
+    if candidate := recalibrate(bundle, cohort, say):
+        return releaser.release(candidate)
+    say("Nothing is corrected, so no version is published.")
+    return None
