@@ -39,7 +39,7 @@ demo: install
 	$(BIN)/acsrisk train demo/specs/acs-mace.toml "$(DATA)/uci_mi/mi_complications.csv" --into demo/.rebuilt
 	$(BIN)/acsrisk train demo/specs/stemi-30d.toml "$(DATA)/gusto/gusto.csv" --into demo/.rebuilt
 	$(BIN)/acsrisk train demo/specs/chd-horizon.toml "$(DATA)/nhanes_chd/nhanes_chd.csv" --into demo/.rebuilt
-	rm -rf demo/models
+	rm -rf demo/models demo/.rebuilt/*/history.jsonl
 	mv demo/.rebuilt demo/models
 
 $(BIN)/pip:

@@ -244,7 +244,32 @@ async def limits(folder: Path) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (swaps, failures, overload, neighbours, limits)}
+async def shadow(folder: Path) -> None:
+    store = folder / "store"
+    write_files(store / NAME / "1", variant_files(SOURCE))
+    write_files(store / NAME / "2", variant_files(SOURCE, 0.9, held=True))
+    options = "--models", store, "--workers", 1
+    with (
+        Server(folder, *options) as plain,
+        Server(folder, *options, "--shadow", f"{NAME}:2") as own,
+    ):
+        rates, tails = [], []
+        for server in [plain, own] * 5:
+            tally = await open_loop(server.port, PREDICTIONS, 500, 3)
+            tails.append(tally.milliseconds(0.99))
+            if len(tails) == 2:
+                dropped = own.metric("acsrisk_shadow_patients_total", result="dropped")
+            rates.append((await closed_loop(server.port, PREDICTIONS, 32, 2)).rate)
+            await asyncio.sleep(2)  # The shadow catches up, and not in the other's turn.
+    rates, tails = (np.median(np.reshape(x, (-1, 2)), axis=0) for x in (rates, tails))
+    report(
+        rates[1] > 0.95 * rates[0] and not dropped,
+        f"with a shadow, {rates[1] / rates[0]:.2f} of the capacity; at 500 a second it drops "
+        f"{dropped:.0f}, and p99 goes from {tails[0]:.1f} to {tails[1]:.1f} ms",
+    )
+
+
+PARTS = {part.__name__: part for part in (swaps, failures, overload, neighbours, limits, shadow)}
 
 if __name__ == "__main__":
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -179,7 +179,8 @@ class Manifest:
     def why_held(self) -> str | None:
         if not self.held:
             return None
-        return " ".join(self.release.reasons) if self.release else HELD_ON_REQUEST
+        reasons = self.release.reasons if self.release else ()
+        return " ".join(reasons) or HELD_ON_REQUEST
 
 
 def sha256(content: bytes) -> str:

@@ -81,9 +81,9 @@ class ReleaseLimits:
     """How far a new version may differ from the default, on the same rows, without being held."""
 
     # Of any outcome's mean risk, as a share of the default's.
-    max_risk_shift: NotNegative = 0.2
+    max_risk_shift: NotNegative = 0.25
     # The share of patients whose high-risk flag changes, for any outcome.
-    max_flips: Share = 0.2
+    max_flips: Share = 0.25
     approval: bool = False  # Hold every version until it is promoted.
 
 

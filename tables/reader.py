@@ -96,8 +96,9 @@ def _spreadsheet_rows(path: Path) -> Iterator[list[str]] | None:
 
 def _parquet_rows(path: Path) -> Iterator[list[str]]:
     file = pyarrow.parquet.ParquetFile(path)
-    yield ["" if name.startswith("__index_level") else name for name in file.schema_arrow.names]
-    for batch in file.iter_batches(4096):
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
+    yield names
+    for batch in file.iter_batches(4096, columns=names):
         frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
         yield from frame.astype("string").fillna("").to_numpy().tolist()
 

@@ -20,6 +20,7 @@ from urllib.parse import urlencode
 
 import pytest
 import yaml
+from helpers.harness import variant_files, write_files
 
 from acsrisk.service.settings import Settings
 
@@ -132,6 +133,10 @@ def service(key_file):
     port = free_port()
     # With no wait allowed, two batches at once are enough to have one shed.
     settings = {"api_key_file": key_file, "max_batch_wait_seconds": 0}
+    store = shutil.copytree(ROOT / "demo" / "models", key_file.parent / "store")
+    name = MODEL.rpartition("/")[2]
+    write_files(store / name / "2", variant_files(store / name / "1", 0.9, held=True))
+    settings |= {"models": store, "shadow": f"{name}:2"}
     with serving(port, "/health/ready", key_file.parent, **settings):
         yield port
 
@@ -159,6 +164,7 @@ def send_traffic(port):
 
     with ThreadPoolExecutor(3) as pool:
         wait_for(lambda: set(pool.map(send_batch, range(3))) == {200, 503}, "a shed batch")
+    wait_for(lambda: b"shadow_risk_ratio{" in call(port, "/metrics", key=KEY)[1], "a shadow")
 
 
 @pytest.fixture(scope="module")

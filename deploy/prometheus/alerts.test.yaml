@@ -118,6 +118,24 @@ tests:
             exp_annotations: {summary: A version of sound was refused or overwritten.}
       - {eval_time: 30m, alertname: AcsriskLoadFailed}
 
+  - name: a lasting fault of the store alerts, a brief one does not
+    interval: 1m
+    input_series:
+      - {series: 'acsrisk_store_fault{instance="a", model="m", kind="history"}', values: 1x10}
+      - {series: 'acsrisk_store_fault{instance="a", kind="unreadable"}', values: 0x4 1 1 0x4}
+      - {series: 'acsrisk_workers_standing_by{instance="a"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: AcsriskStoreFault
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, kind: history}
+            exp_annotations: {summary: The model store has a fault (history). Mend it before any restart.}
+      - eval_time: 6m
+        alertname: AcsriskWorkerStandingBy
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: A worker of a cannot load what the others serve.}
+
   - name: an instance that lags briefly, and one that is stuck
     interval: 1m
     input_series:

@@ -83,6 +83,21 @@ groups:
         annotations:
           summary: "A version of {{ $labels.model }} is invalid. /api/v1/models says why."
 
+      - alert: AcsriskStoreFault
+        # Requests are still answered, but a restart might not answer them the same way.
+        expr: max by (model, kind) (acsrisk_store_fault) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The model store has a fault ({{ $labels.kind }}). Mend it before any restart."
+
+      - alert: AcsriskWorkerStandingBy
+        expr: max by (instance) (acsrisk_workers_standing_by) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker of {{ $labels.instance }} cannot load what the others serve."
+
       - alert: AcsriskLoadFailed
         expr: sum by (model) (increase(acsrisk_model_load_failures_total[15m])) > 0
         labels: {severity: warning}

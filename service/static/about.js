@@ -36,12 +36,19 @@ function precision({ precision: { inUse, largestRiskChange, rows } }) {
   return hint(`Computed in ${inUse}, which changed risks by up to ${change} points in ${rows} patients.`);
 }
 
+function release({ date, verdict, parent, reasons }) {
+  const against = parent ? `, checked against version ${parent.version}` : "";
+  const result = verdict === "PASSED" ? "It passed the release checks." : "The release checks held it:";
+  return [html("h3", {}, "Release"), hint(`Published on ${date}${against}. ${result}`), reasons.length > 0 && list(reasons)];
+}
+
 export function provenance(card) {
   return [
     html("details", {},
       html("summary", {}, "How well this model performs"),
       performance(card),
-      card.notes.length > 0 && [html("h3", {}, "Notes from training"), list(card.notes)]),
+      card.notes.length > 0 && [html("h3", {}, "Notes from training"), list(card.notes)],
+      card.release && release(card.release)),
     precision(card),
     card.dataCredit && hint(`Data: ${card.dataCredit}`),
     hint(`${identity(card)} · ${card.model.digest}`),

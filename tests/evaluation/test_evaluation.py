@@ -146,7 +146,8 @@ def test_validation_shows_a_shift_and_recalibration_corrects_it(command, toy, to
     page, bundle = (tmp_path / line for line in done.stdout.splitlines())
     before = by_name(json.loads(page.with_suffix(".json").read_text())["outcomes"])["death24"]
     assert before["models"][0]["meanRisk"] > 1.4 * before["eventRate"]
-    corrected = acsrisk.load(bundle.parent)
+    assert "is held" in done.stderr and "shifts the mean risk" in done.stderr
+    corrected = acsrisk.load(bundle)
     after = by_name(corrected.card()["metrics"], "outcome")["death24"]
     assert corrected.version == 2 and after["meanRisk"] == pytest.approx(
         after["eventRate"], rel=0.05

@@ -110,9 +110,9 @@ def test_a_narrow_network_is_told_that_it_would_gain_nothing(command, tmp_path):
 
 def test_recalibration_measures_it_again(publish_in, trained, tmp_path):
     first, said = acsrisk.load(publish_in("int8", 0.03), "cpu"), []
-    second = acsrisk.load(
-        recalibrate_into(tmp_path, first, trained[2], Terms(), said.append), "cpu"
-    )
+    cohort = trained[2]
+    sicker = cohort[np.append(np.arange(len(cohort)), np.flatnonzero(cohort.labels[:, 0]))]
+    second = acsrisk.load(recalibrate_into(tmp_path, first, sicker, Terms(), said.append), "cpu")
     before, after = (model.card()["precision"] for model in (first, second))
     assert after["inUse"] == "int8" and after["largestRiskChange"] != before["largestRiskChange"]
     assert any(line.startswith("int8 changes risks by at most") for line in said)

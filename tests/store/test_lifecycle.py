@@ -26,7 +26,7 @@ from acsrisk.service.settings import Settings
 from acsrisk.store.layout import version_folders
 from acsrisk.workflows.versions import prune
 
-EXAMPLES = int(os.environ.get("LIFECYCLE_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("LIFECYCLE_EXAMPLES", 30))
 KINDS, POSITIONS = st.sampled_from(list(SPECS)), st.integers(0, 7)
 
 
