@@ -605,6 +605,9 @@ components:
         integer:
           type: boolean
           description: Only whole numbers are valid.
+        limits:
+          type: string
+          description: 'as-stated or half: a text such as "<5" is read as 5, or 2.5.'
         trainingMinimum:
           type: number
           description: A lower value gets a warning.

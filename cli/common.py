@@ -1,8 +1,9 @@
 """What the commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -35,6 +36,34 @@ _validation = click.option(
     type=FILE,
     help="Rows that neither it nor the default was trained on. If it is worse there, it is held.",
 )
+
+
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+def reads_a_file(command: Callable) -> Callable:
+    """Adds the options for reading DATA, and passes them on as `reading`."""
+
+    @click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1250 or gbk.")
+    @click.option("--sheet", metavar="NAME", help="The workbook's sheet to read.")
+    @click.option(
+        "--decimal", type=click.Choice(_DECIMAL_MARKS), help="The mark in a number such as 1,234."
+    )
+    @wraps(command)
+    def with_reading(
+        encoding: str | None, sheet: str | None, decimal: str | None, **others: Any
+    ) -> None:
+        from ..schemas.spec import check_encoding
+        from ..tables.reading import Reading
+
+        try:
+            check_encoding(encoding or "utf-8")
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--encoding") from error
+        reading = Reading(encoding, sheet, _DECIMAL_MARKS.get(decimal or ""), say=say)
+        command(reading=reading, **others)
+
+    return with_reading
 
 
 def signed(command: Callable) -> Callable:

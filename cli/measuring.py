@@ -13,6 +13,7 @@ from .common import (
     device_option,
     load,
     models_option,
+    reads_a_file,
     releasing,
     say,
     terms_of,
@@ -21,6 +22,7 @@ from .common import (
 
 if TYPE_CHECKING:
     from ..inference.model import Model
+    from ..tables.reading import Reading
     from ..workflows.unseen import Labelled
 
 _REPORT = click.Path(file_okay=False, path_type=Path)
@@ -65,6 +67,7 @@ _mapping = click.option(
     show_default=True,
     help="On shuffled labels, for --check permutation.",
 )
+@reads_a_file
 def evaluate(
     spec_file: Path,
     data: Path,
@@ -75,6 +78,7 @@ def evaluate(
     against: tuple[str, ...],
     checks: tuple[str, ...],
     retrainings: int,
+    reading: "Reading",
 ) -> None:
     """Cross-validate a spec's network beside other model families."""
     from ..patients.rules import without_contradictions
@@ -84,7 +88,8 @@ def evaluate(
     from ..tables.leaks import screen
     from ..tables.reader import read_table
 
-    spec, table = read_spec(spec_file), read_table(data)
+    spec = read_spec(spec_file)
+    table = read_table(data, reading.for_spec(spec))
     names = [outcome.name for outcome in spec.outcomes]
     if unknown := set(outcomes) - set(names):
         raise AcsriskError(f"The spec has no outcome {min(unknown)}; it has {', '.join(names)}.")
@@ -117,6 +122,7 @@ def evaluate(
 @_against
 @_mapping
 @releasing
+@reads_a_file
 def validate(
     name: str,
     data: Path,
@@ -127,6 +133,7 @@ def validate(
     site: str | None,
     against: tuple[str, ...],
     mapping: Path | None,
+    reading: "Reading",
     **terms: Any,
 ) -> None:
     """Measure a published model on new labelled rows."""
@@ -140,7 +147,7 @@ def validate(
     from ..workflows.building import recalibrate_into
 
     model = load(store, name, version, Runtime("cpu"))
-    file = _read_labelled(data, [model], mapping)
+    file = _read_labelled(data, [model], mapping, reading)
     document = workflow.validate(model, file, site, against)
     folder = folder or Path(f"{name}-{model.version}-validation")
     report.write_report(document, folder)
@@ -152,10 +159,12 @@ def validate(
             click.echo(bundle)
 
 
-def _read_labelled(data: Path, models: list["Model"], mapping: Path | None) -> "Labelled":
+def _read_labelled(
+    data: Path, models: list["Model"], mapping: Path | None, reading: "Reading"
+) -> "Labelled":
     from ..workflows.unseen import read_labelled
 
-    file = read_labelled(data, [model.predictor.spec for model in models], mapping)
+    file = read_labelled(data, [model.predictor.spec for model in models], mapping, reading)
     if file.first_problem:
         say(f"The first bad row: {file.first_problem}")
     return file
@@ -173,6 +182,7 @@ def _read_labelled(data: Path, models: list["Model"], mapping: Path | None) -> "
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the rows that change side to this new CSV file.",
 )
+@reads_a_file
 def compare(
     name: str,
     old: int,
@@ -181,12 +191,13 @@ def compare(
     store: Path | None,
     mapping: Path | None,
     changes: Path | None,
+    reading: "Reading",
 ) -> None:
     """Set two versions side by side on the same labelled rows."""
     from ..workflows import compare as workflow
 
     before, after = (load(store, name, version, Runtime("cpu")) for version in (old, new))
-    file = _read_labelled(data, [after, before], mapping)
+    file = _read_labelled(data, [after, before], mapping, reading)
     say(*file.notes)
     click.echo("\n".join(workflow.compare(before, after, file, changes)))
 
@@ -210,6 +221,7 @@ def compare(
     metavar="N",
     help="Add the N largest factors behind the first outcome.",
 )
+@reads_a_file
 def score(
     name: str,
     data: Path,
@@ -218,6 +230,7 @@ def score(
     device: Device,
     id_column: str | None,
     attributions: int,
+    reading: "Reading",
 ) -> None:
     """Write the risks of a file's patients as CSV, on standard output."""
     from ..workflows.score import score_file
@@ -225,4 +238,4 @@ def score(
     model = load(store, name, version, Runtime(device))
     say(f"Version {model.version} of {name}, on {model.device}.")
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
-        score_file(model.predictor, data, output, id_column, attributions, say)
+        score_file(model.predictor, data, output, id_column, attributions, reading)

@@ -10,7 +10,7 @@ from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
 from .cross_validation import FoldResult
 from .findings import Entry
-from .metrics import thresholds_for
+from .metrics import Ranking, thresholds_for
 
 
 def calibrated_entry(
@@ -57,5 +57,8 @@ def score_entry(
     )
     cohort.check_enough_events(spec, f"the rows with {name}")
     standard = np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) or 1))
+    events, others = cohort.weights * cohort.labels, cohort.weights * (1 - cohort.labels)
+    if np.mean(list(map(Ranking(standard).auc, events.T, others.T))) < 0.5:
+        name, standard = f"{name} (reversed: a lower score is riskier)", -standard
     logits = np.broadcast_to(standard[:, None], (len(folds), *cohort.labels.shape))
     return replace(calibrated_entry(name, spec, cohort, folds, logits, alone=True), present=present)

@@ -88,6 +88,7 @@ def _feature(feature: Feature, distribution: Distribution, importance: float) ->
         minimum=feature.minimum,
         maximum=feature.maximum,
         integer=feature.integer or None,
+        limits=feature.limits,
         trainingMinimum=distribution.low,
         trainingMaximum=distribution.high,
         categories=list(feature.categories) or None,

@@ -1,5 +1,6 @@
 """A model's input: where it comes from and which values it takes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import numpy as np
 
 from .errors import BadValue, quote, shorten
 from .records import Count, Name, Positive
-from .values import NO, YES, code_key, to_number
+from .values import LIMIT, NO, YES, code_key, exact_key, to_number
 
 _SCALARS = (str, int, float, np.generic)
 
@@ -36,6 +37,8 @@ class Feature:
     # Category -> the yes/no column that marks it. One category may have none: no flag is set.
     flags: dict[str, str] = field(default_factory=dict)
     missing: tuple[Any, ...] = ()
+    # How a value beyond a limit of detection is read: `<5` as 5, or as 2.5. Default: refused.
+    limits: Literal["as-stated", "half"] | None = None
     required: bool = False
     randomised: bool = False
     modifiable: bool = False
@@ -94,18 +97,26 @@ class Feature:
             raise ValueError("`order` needs two steps or more, and each category once at most.")
 
     def _check_categories(self) -> None:
-        if self.minimum is not None or self.maximum is not None or self.conversions:
-            raise ValueError("Has categories, so it takes no range or conversions.")
-        if len({code_key(label) for label in self.categories}) < max(len(self.categories), 2):
+        if self.minimum is not None or self.maximum is not None or self.conversions or self.limits:
+            raise ValueError("Has categories, so it takes no range, conversions or limits.")
+        if len({self.key(label) for label in self.categories}) < max(len(self.categories), 2):
             raise ValueError("Needs at least two categories, all different.")
         if unknown := (self.codes.keys() | self.flags.keys()) - set(self.categories):
             raise ValueError(f"{', '.join(sorted(unknown))} is not among its categories.")
         if self.flags and (self.column or len(self.categories) > len(self.flags) + 1):
             raise ValueError("With flags there is no column, and only one category may lack one.")
-        written = [code_key(code) for codes in self._written_as for code in codes]
-        written += map(code_key, self.missing)
-        if len(set(written)) < len(written):
+        if self._has_clash(self.key):
             raise ValueError("One code stands for two things.")
+
+    def _has_clash(self, key: Callable[[object], str]) -> bool:
+        meanings = [set(map(key, codes)) for codes in (*self._written_as, self.missing)]
+        return len(set().union(*meanings)) < sum(map(len, meanings))
+
+    @cached_property
+    def key(self) -> Callable[[object], str]:
+        """How its categories are matched. Letter case counts only if it tells some apart."""
+        labels_clash = len(set(map(code_key, self.categories))) < len(self.categories)
+        return exact_key if labels_clash or self._has_clash(code_key) else code_key
 
     @property
     def is_categorical(self) -> bool:
@@ -135,12 +146,12 @@ class Feature:
     @cached_property
     def index_by_code(self) -> dict[str, int]:
         """The cohort file's codes."""
-        return {code_key(c): index for index, codes in enumerate(self._written_as) for c in codes}
+        return {self.key(c): index for index, codes in enumerate(self._written_as) for c in codes}
 
     @cached_property
     def index_by_label(self) -> dict[str, int]:
         """The spellings that a request may use."""
-        index = {code_key(label): position for position, label in enumerate(self.categories)}
+        index = {self.key(label): position for position, label in enumerate(self.categories)}
         # 0 and 1 mean no and yes unless the file's codes differ: many use 1 for no.
         digits_agree = all(
             self.index_by_code.get(digit) in [None, *(index.get(word) for word in words)]
@@ -171,12 +182,23 @@ class Feature:
         """A request's value as the graph takes it: clinical units, or a category's index."""
         if self.categories:
             return self._category_index(value)
+        if isinstance(value, str) and (sign := LIMIT.match(value := value.strip())):
+            return self._beyond_a_limit(sign[0], value, factor)
         return self.checked(to_number(value) * factor)
+
+    def _beyond_a_limit(self, sign: str, text: str, factor: float) -> float:
+        if not self.limits:
+            reason = "The spec does not say how to read a detection limit (`limits`)."
+            raise BadValue("NOT_A_NUMBER", f"{quote(text)} is not a number. {reason}")
+        limit = self.checked(to_number(text.removeprefix(sign)) * factor)
+        if self.limits == "half" and sign[0] in "<≤" and limit > 0:
+            return max(limit // 2 if self.integer else limit / 2, self.minimum or 0)
+        return limit
 
     def _category_index(self, value: object) -> int:
         index = self.index_by_label.get(value) if isinstance(value, str) else None
         if index is None and isinstance(value, _SCALARS):
-            index = self.index_by_label.get(code_key(value))
+            index = self.index_by_label.get(self.key(value))
         if index is None:
             choices = shorten(", ".join(self.categories), 400)
             raise BadValue("UNKNOWN_CATEGORY", f"{quote(value)} is not one of: {choices}.")

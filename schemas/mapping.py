@@ -72,12 +72,15 @@ class Mapping:
 
     def applied_to(self, spec: Spec) -> Spec:
         """A spec that only serves to read the file."""
+        converted = {name for name, own in self.features.items() if own.unit}
         try:
             return Spec(
                 spec.name,
                 _mapped(spec.features, self.features),
                 _mapped(spec.outcomes, self.outcomes),
                 data=self.data or spec.data,
+                # A rule compares numbers in one unit.
+                rules=tuple(rule for rule in spec.rules if converted.isdisjoint(rule.features)),
             )
         except ValueError as error:
             raise AcsriskError(f"The mapping does not fit {spec.name}. {error}") from error

@@ -94,6 +94,7 @@ class FeatureCard(Shape):
     minimum = number("A lower value is refused.", required=False)
     maximum = number("A higher value is refused.", required=False)
     integer = flag("Only whole numbers are valid.", required=False)
+    limits = text('as-stated or half: a text such as "<5" is read as 5, or 2.5.', required=False)
     trainingMinimum = number("A lower value gets a warning.", required=False)
     trainingMaximum = number("A higher value gets a warning.", required=False)
     categories = many(fields.String, required=False)

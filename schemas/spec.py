@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from marshmallow import validate
 
@@ -21,6 +21,13 @@ from .values import name_key
 SPEC_FORMAT = 1
 
 
+def check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"No encoding is named {name}. Try one like cp1252 or gbk.") from None
+
+
 @dataclass(frozen=True)
 class CohortColumns:
     patient_id: str | None = None
@@ -31,8 +38,14 @@ class CohortColumns:
     only_with: tuple[str, ...] = ()
     # Features by which reports break results down. Default: age and sex.
     subgroups: tuple[str, ...] = ()
+    # For text that is not Unicode, a workbook of several tables, and a number such as 1,234.
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
 
     def __post_init__(self) -> None:
+        if self.encoding:
+            check_encoding(self.encoding)
         if self.visit_date and not self.patient_id:
             raise ValueError("visit_date needs patient_id.")
 

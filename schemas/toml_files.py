@@ -10,12 +10,13 @@ from marshmallow import ValidationError
 
 from .errors import AcsriskError, dotted, leaves
 from .records import Record, load_record, snake
+from .text import read_text
 
 
 def read_toml(path: Path, record: type[Record]) -> Record:
     kind = record.__name__.lower()
     try:
-        raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        raw = tomllib.loads(read_text(path))
     except ValueError as error:
         raise AcsriskError(f"{path} is not TOML in UTF-8: {error}") from error
     try:

@@ -17,6 +17,7 @@ class _Input:
     minimum: float
     maximum: float
     integer: bool
+    takes_limits: bool
     required: bool
     modifiable: bool
 
@@ -39,6 +40,7 @@ class Contract:
                 minimum=feature.minimum or 0.0,
                 maximum=feature.maximum or 0.0,
                 integer=feature.integer,
+                takes_limits=bool(feature.limits),
                 required=feature.required,
                 modifiable=feature.modifiable,
             )
@@ -92,6 +94,7 @@ def _input_changes(was: _Input, now: _Input) -> list[str]:
         "has other units": now.units[0] != was.units[0] or set(was.units) - set(now.units),
         "has other categories": now.categories != was.categories or was.spellings - now.spellings,
         "has a narrower range": narrower or (now.integer and not was.integer),
+        "no longer takes detection limits": was.takes_limits and not now.takes_limits,
         "is now required": now.required and not was.required,
         "can no longer change in a scenario": was.modifiable and not now.modifiable,
     }

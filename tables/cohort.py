@@ -1,14 +1,12 @@
 """A labelled table as a cohort: earlier visits carried forward, censoring accounted for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..schemas.cohort import Cohort
 from ..schemas.errors import AcsriskError
-from ..schemas.features import Feature
 from ..schemas.outcomes import Outcome, simple_parts
 from ..schemas.spec import Spec
 from .columns import (
@@ -21,6 +19,7 @@ from .columns import (
     read_yes_no,
 )
 from .table import Table
+from .visits import Visits, carry_forward
 
 _MAX_CENSORING_WEIGHT = 20
 
@@ -35,7 +34,7 @@ def read_cohort(
     """The cohort, and a note for each kind of row left out.
 
     For a `published` spec the file is someone else's: it may use the features' own names, and
-    lack some of the columns. With `bad_lines`, a row with a bad value is left out and noted there.
+    lack some of the columns. A tolerant table's bad rows are left out, and noted in `bad_lines`.
     """
     notes, data = [], spec.data
 
@@ -49,45 +48,28 @@ def read_cohort(
         if blank.any():
             notes.append(f"Left out {blank.sum()} rows with no {name}.")
             table = table.only(~blank)
-    problems: dict[int, str] = {}
-    if bad_lines is not None:
-        table = replace(table, problems=problems)
     found = [as_found(table, feature) if published else feature for feature in spec.features]
     if absent := [f.name for f, own in zip(spec.features, found, strict=True) if not own]:
         notes.append(f"The file has no column for {', '.join(absent)}: taken as not measured.")
     rows = read_features(table, found)
+    labels, weights = _read_outcomes(table, spec.outcomes)
     patients = np.arange(len(table))
     if data.patient_id and applies(data.patient_id):
-        patients = read_patients(table, data.patient_id)
+        ids = read_patients(table, data.patient_id)
+        table.complain(np.flatnonzero(ids == ""), data.patient_id, "the patient id is empty.")
+        patients = pd.factorize(ids)[0]
     if data.visit_date and applies(data.visit_date):
         days = read_days(table, data.visit_date, data.date_format)
-        rows = carry_forward(rows, spec.features, patients, days)
-    cohort = Cohort(rows, *_read_outcomes(table, spec.outcomes), patients, table.lines)
-    if bad_lines is not None:
-        bad_lines |= {int(table.lines[row]): problem for row, problem in problems.items()}
-        cohort = cohort[np.delete(np.arange(len(cohort)), list(problems))]
+        days[list(table.problems or ())] = np.nan
+        rows = carry_forward(Visits(rows, patients, days), spec)
+    cohort = Cohort(rows, labels, weights, patients, table.lines)
+    if table.problems and bad_lines is not None:
+        bad_lines |= {int(table.lines[row]): problem for row, problem in table.problems.items()}
+        cohort = cohort[np.delete(np.arange(len(cohort)), list(table.problems))]
     labelled = cohort.weights.any(axis=1) | keep_unlabelled
     if not labelled.all():
         notes.append(f"Left out {(~labelled).sum()} rows with no known outcome.")
     return cohort[labelled], notes
-
-
-def carry_forward(
-    rows: np.ndarray, features: Sequence[Feature], patients: np.ndarray, days: np.ndarray
-) -> np.ndarray:
-    """Each gap filled from the patient's latest earlier visit, if that is recent enough."""
-    visits = pd.DataFrame({"patient": patients, "day": days}).dropna()
-    visits = visits.sort_values("day", kind="stable")
-    filled = rows.copy()
-    for index, feature in enumerate(features):
-        if feature.carry_forward_days is None:
-            continue
-        measured = visits.assign(value=rows[visits.index, index], then=visits["day"]).dropna()
-        latest = pd.merge_asof(visits, measured, on="day", by="patient", allow_exact_matches=False)
-        usable = feature.carries_over(latest["day"] - latest["then"]).to_numpy()
-        usable = usable & np.isnan(rows[visits.index, index])
-        filled[visits.index[usable], index] = latest["value"].to_numpy()[usable]
-    return filled
 
 
 def _read_outcomes(table: Table, outcomes: Sequence[Outcome]) -> tuple[np.ndarray, np.ndarray]:

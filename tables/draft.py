@@ -1,91 +1,204 @@
 """A first spec for a table, for its owner to edit."""
 
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..schemas.errors import AcsriskError, BadValue
+from ..schemas.errors import AcsriskError
 from ..schemas.spec import SPEC_FORMAT
-from ..schemas.values import BLANKS, DECIMAL, NO, YES, code_key, to_number
-from .columns import is_blank, read_column
-from .leaks import gives_away, numbers_the_rows, telling_gaps
+from ..schemas.values import NO, YES, code_key
+from .draft_values import MAX_CATEGORIES, Drafted, Unusable, draft_values, spellings
+from .identifiers import Identifies, identifies, likeliest_id, words_of
+from .leaks import gives_away, lone_auc, telling_gaps
 from .table import Column, Table
 
-_MAX_CATEGORIES = 30
-_MAX_NUMERIC_CODES = 5
+_TIME_WORD = re.compile(
+    r"(fu|surv|event)?time|t|tte|days|weeks|months|years|duration|followup|follow|fu|surv(ival)?"
+    r"|permth|.*(时间|随访).*"
+)
+# Patients with the event leave a study sooner, so its follow-up time predicts at least this well.
+_FOLLOW_UP_AUC = 0.65
+_FEWEST_PATIENTS = 6
+_MOST_NAMED = 8
 
 
-class _Unusable(Exception):
-    """Why a column cannot be an input."""
+@dataclass
+class _Outcome:
+    column: Column
+    known: np.ndarray  # [rows], Boolean
+    had: np.ndarray  # [known rows]. With codes that say nothing, a guess that only screening uses.
+    advice: list[str] = field(default_factory=list)
 
 
 def draft_spec(
     table: Table, outcome_names: Sequence[str], name: str, without: Sequence[str] = ()
 ) -> tuple[str, list[str]]:
-    """The spec as TOML, and a note for each column that it leaves out."""
-    outcomes = [table.column(outcome) for outcome in outcome_names]
-    unwanted = [*outcomes, *map(table.column, without)]
+    """The spec as TOML, and a note for each choice that its owner should check."""
+    outcomes = [_outcome(table.column(outcome)) for outcome in outcome_names]
+    unwanted = [outcome.column for outcome in outcomes]
+    unwanted += [column for left_out in without for column in table.columns_named(left_out)]
     inputs = [c for c in table.columns if not any(c is other for other in unwanted)]
-    ids = [c for c in inputs if c.is_named_like_an_id and len(c.texts) > _MAX_CATEGORIES]
-    lines = [
+    identifiers = [column for column in inputs if _is_identifier(column)]
+    features: dict[str, Drafted] = {}
+    notes, repeated_numbers = [], []
+    for column in inputs:
+        try:
+            if any(column is identifier for identifier in identifiers):
+                raise Unusable("it is an identifier")
+            if len(table.columns_named(column.name)) > 1:
+                raise Unusable("another column has the same name")
+            drafted = draft_values(table, column)
+            if _numbers_patients(drafted.values):
+                repeated_numbers.append(column)
+                raise Unusable("it looks like a patient's number, repeated at each visit")
+            _check_not_follow_up(column, drafted, outcomes)
+        except Unusable as reason:
+            notes.append(f"Left out {_toml(column.name)}: {reason}.")
+        else:
+            features[column.name] = drafted
+            notes += [f"{_toml(column.name)} {note}" for note in drafted.notes]
+    if not features:
+        raise AcsriskError(" ".join([f"{table.path} has no column that can be an input.", *notes]))
+    notes += _missing_word_notes(features)
+    notes += [note for outcome in outcomes for note in _screen(features, outcome)]
+    patient_id = _patient_id(identifiers, repeated_numbers)
+    lines = [*_opening(table, name, patient_id), *_tables(outcomes, features), ""]
+    lines += [f"# {' '.join(note.split())}" for note in dict.fromkeys(notes)]
+    return "\n".join(lines).rstrip() + "\n", list(dict.fromkeys(notes))
+
+
+def _opening(table: Table, name: str, patient_id: Column | None) -> list[str]:
+    reading = table.file.reading
+    data = {
+        "patient_id": patient_id.name if patient_id else None,
+        "encoding": reading.encoding,
+        "sheet": reading.sheet,
+        "decimal": reading.decimal,
+    }
+    stated = _entries(**{key: value for key, value in data.items() if value})
+    return [
         "# A draft. Remove every feature that is not known when the prediction is made, then add",
         "# units, labels and clinically valid ranges, and each `direction` that is settled.",
         *_entries(format_version=SPEC_FORMAT, name=_identifier(name, set())),
         *_entries(intended_use="Not stated.", data_credit="Not stated."),
         "\n[network]",
         'architecture = "gated-tabtransformer"  # or "t2g-former"',
+        *(["\n[data]", *stated] if stated else []),
     ]
-    if ids:
-        lines += ["\n[data]", *_entries(patient_id=ids[0].name)]
-    taken: set[str] = set()
-    for column in outcomes:
-        lines += ["\n[[outcomes]]", *_entries(name=_identifier(column.name, taken))]
-        lines += [*_entries(column=column.name), *_outcome_codes(table, column)]
-    notes, taken, kept = [], set(), []
-    for column in inputs:
-        try:
-            if any(column is identifier for identifier in ids):
-                raise _Unusable("it is an identifier")
-            values = _feature_values(table, table.column(column.name))
-        except _Unusable as reason:
-            notes.append(f"Left out {_toml(column.name)}: {reason}.")
-            continue
-        kept.append(column)
-        names = _entries(name=_identifier(column.name, taken), column=column.name)
-        lines += ["\n[[features]]", *names, *values]
-    if not taken:
-        raise AcsriskError(" ".join([f"{table.path} has no column that can be an input.", *notes]))
-    notes += [note for outcome in outcomes for note in _screen(table, kept, outcome)]
-    return "\n".join([*lines, "", *(f"# {note}" for note in notes)]).rstrip() + "\n", notes
 
 
-def _screen(table: Table, inputs: list[Column], outcome: Column) -> list[str]:
-    """Whichever value means the event, so the outcome's commonest stands for none."""
-    known = ~is_blank(table, outcome.name)
-    labels = _as_numbers(table, outcome)[known]
-    distinct, counts = np.unique(labels, return_counts=True)
-    had = labels == distinct[1] if len(distinct) == 2 else labels != distinct[counts.argmax()]
-    values = np.column_stack([_as_numbers(table, column)[known] for column in inputs])
-    for column, own in zip(inputs, values.T, strict=True):
-        if gives_away(own, had):
+def _tables(outcomes: Sequence[_Outcome], features: dict[str, Drafted]) -> list[str]:
+    lines, outcome_names, feature_names = [], set(), set()
+    for outcome in outcomes:
+        column = outcome.column.name
+        named = _entries(name=_identifier(column, outcome_names), column=column)
+        lines += ["\n[[outcomes]]", *named, *outcome.advice]
+    for column, drafted in features.items():
+        named = _entries(name=_identifier(column, feature_names), column=column)
+        lines += ["\n[[features]]", *named, *_entries(**drafted.entries)]
+    return lines
+
+
+def _outcome(column: Column) -> _Outcome:
+    found = spellings(column)
+    values = sorted(found)
+    if not 2 <= len(values) <= MAX_CATEGORIES:
+        raise AcsriskError(
+            f"{column.name} cannot be an outcome: it has {len(values)} distinct values. "
+            "An outcome column says whether an event happened."
+        )
+    keys = np.array([code_key(text) for text in column.texts], object)[column.positions]
+    known = np.isin(keys, values)
+    if set(values) & YES and set(values) & NO and set(values) <= YES | NO:
+        return _Outcome(column, known, np.isin(keys[known], list(YES)))
+    commonest = max(values, key=lambda value: found[value].total())
+    # Left unfinished on purpose: a guess could train the model on the opposite outcome.
+    advice = [
+        f"# Before training, say which of {_toml(values)} mean the event, and which mean none:",
+        "# yes = [...]",
+        "# no = [...]",
+    ]
+    return _Outcome(column, known, keys[known] != commonest, advice)
+
+
+def _is_identifier(column: Column) -> bool:
+    kind = identifies(column.name)
+    if kind in (None, Identifies.PLACE):
+        return False
+    is_a_patients = kind <= Identifies.RECORD
+    return len(column.texts) >= (_FEWEST_PATIENTS if is_a_patients else MAX_CATEGORIES + 1)
+
+
+def _patient_id(identifiers: list[Column], repeated_numbers: list[Column]) -> Column | None:
+    """Splits keep its rows together, so one that repeats is safer than one for each row."""
+    named = likeliest_id(identifiers)
+    if named and (identifies(named.name) is Identifies.PATIENT or not repeated_numbers):
+        return named
+    return repeated_numbers[0] if repeated_numbers else None
+
+
+def _numbers_patients(values: np.ndarray) -> bool:
+    """Whole numbers, each on neighbouring rows only, that are large or count up from 1."""
+    distinct = np.unique(values)
+    if len(distinct) <= MAX_CATEGORIES or (values % 1 != 0).any():
+        return False
+    runs = 1 + np.count_nonzero(np.diff(values))
+    counts_up = distinct[0] <= 1 and np.ptp(distinct) == len(distinct) - 1
+    return runs == len(distinct) < len(values) / 1.2 and bool(counts_up or distinct[0] >= 1000)
+
+
+def _check_not_follow_up(column: Column, drafted: Drafted, outcomes: Sequence[_Outcome]) -> None:
+    if "categories" in drafted.entries or not any(map(_TIME_WORD.fullmatch, words_of(column.name))):
+        return
+    auc_reached = 0.0
+    for outcome in outcomes:
+        auc = lone_auc(-drafted.values[outcome.known], outcome.had)
+        # Where the event's code is not known, neither is the direction.
+        auc = max(auc, 1 - auc) if any("yes =" in line for line in outcome.advice) else auc
+        if auc >= _FOLLOW_UP_AUC:
+            auc_reached = max(auc, auc_reached)
+            outcome.advice += [
+                "# To predict it by a horizon, fill these in:",
+                f"# time_column = {_toml(column.name)}",
+                "# horizon = ...",
+                '# horizon_unit = "..."',
+            ]
+    if auc_reached:
+        raise Unusable(
+            f"it looks like the follow-up time, and alone reaches an AUC of {auc_reached:.2f}. "
+            "If so, make it the outcome's time_column"
+        )
+
+
+def _missing_word_notes(features: dict[str, Drafted]) -> list[str]:
+    columns_by_word: dict[str, list[str]] = {}
+    # Categorical ones first, where the word is likelier to be a real value.
+    for name in sorted(features, key=lambda own: "categories" not in features[own].entries):
+        for word in features[name].missing_words:
+            columns_by_word.setdefault(word, []).append(_toml(name))
+    notes = []
+    for word, names in columns_by_word.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        notes.append(
+            f"{_toml(word)} is taken as missing in {', '.join(names[:_MOST_NAMED])}{more}. "
+            "Where it is a real value, add it to the categories."
+        )
+    return notes
+
+
+def _screen(features: dict[str, Drafted], outcome: _Outcome) -> list[str]:
+    values = np.column_stack([drafted.values[outcome.known] for drafted in features.values()])
+    for name, own in zip(features, values.T, strict=True):
+        if gives_away(own, outcome.had):
             raise AcsriskError(
-                f"Column {column.name} all but equals the outcome {outcome.name}, so it cannot be "
+                f"Column {name} all but equals the outcome {outcome.column.name}, so it cannot be "
                 "a fair input. Leave it out with --without."
             )
-    return telling_gaps([_toml(c.name) for c in inputs], np.isnan(values), _toml(outcome.name), had)
-
-
-def _as_numbers(table: Table, column: Column) -> np.ndarray:
-    """Numbers as they are, and other texts numbered in alphabetical order."""
-    order = {
-        key: float(key) if DECIMAL.fullmatch(key) else -1 - n
-        for n, key in enumerate(sorted(_spellings(table, column), reverse=True))
-    }
-    return read_column(table, column.name, lambda text: order.get(code_key(text), math.nan))
+    names = [_toml(name) for name in features]
+    return telling_gaps(names, np.isnan(values), _toml(outcome.column.name), outcome.had)
 
 
 def _toml(value: object) -> str:
@@ -105,70 +218,3 @@ def _identifier(text: str, taken: set[str]) -> str:
         name = f"{stem}_{copies}"
     taken.add(name.casefold())
     return name
-
-
-def _spellings(table: Table, column: Column) -> dict[str, Counter[str]]:
-    """Each distinct value in a column, with how often each spelling of it appears."""
-    found: dict[str, Counter[str]] = {}
-    for text, count in zip(column.texts, np.bincount(column.positions).tolist(), strict=True):
-        if text.casefold() not in BLANKS:
-            try:
-                plain = table.plain(text)
-            except BadValue:
-                plain = text.replace(",", "")  # Reported, with its line, when it is read.
-            found.setdefault(code_key(plain), Counter())[plain] += count
-    return found
-
-
-def _outcome_codes(table: Table, column: Column) -> list[str]:
-    values = sorted(_spellings(table, column))
-    if set(values) & YES and set(values) & NO and set(values) <= YES | NO:
-        return []
-    if not 2 <= len(values) <= _MAX_CATEGORIES:
-        raise AcsriskError(
-            f"{column.name} cannot be an outcome: it has {len(values)} distinct values. "
-            "An outcome column says whether an event happened."
-        )
-    # Left unfinished on purpose: a guess could train the model on the opposite outcome.
-    return [
-        f"# Before training, say which of {_toml(values)} mean the event, and which mean none:",
-        "# yes = [...]",
-        "# no = [...]",
-    ]
-
-
-def _feature_values(table: Table, column: Column) -> list[str]:
-    found = _spellings(table, column)
-    numbers = sorted(float(key) for key in found if DECIMAL.fullmatch(key))
-    if len(found) < 2:
-        raise _Unusable("it has fewer than two values")
-    whole = all(number.is_integer() for number in numbers)
-    if len(numbers) == len(found) <= _MAX_NUMERIC_CODES and whole:
-        return _entries(categories=sorted(found, key=float))
-    if len(numbers) == len(found) or len(numbers) > max(_MAX_NUMERIC_CODES, len(found) / 2):
-        stray = sorted(key for key in found if not DECIMAL.fullmatch(key))
-        values = read_column(table, column.name, lambda text: _number_or_nan(text, stray))
-        if numbers_the_rows(values):
-            raise _Unusable("it numbers the rows")
-        minimum, maximum = _room_for_the_next_patient(numbers[0], numbers[-1])
-        advice = (
-            f"# Also holds text such as {_toml(stray[:5])}: correct it or list it as `missing`."
-        )
-        return _entries(minimum=minimum, maximum=maximum) + ([advice] if stray else [])
-    if len(found) > min(_MAX_CATEGORIES, len(table) / 2):
-        raise _Unusable(f"it has {len(found)} different texts, like a name, date or note")
-    return _entries(categories=[found[key].most_common(1)[0][0] for key in sorted(found)])
-
-
-def _number_or_nan(text: str, stray: list[str]) -> float:
-    return math.nan if text.casefold() in BLANKS or code_key(text) in stray else to_number(text)
-
-
-def _room_for_the_next_patient(lowest: float, highest: float) -> tuple[float, float]:
-    """The observed range, widened by its own length each way and rounded outwards."""
-    span = highest - lowest
-    decimals = -math.floor(math.log10(span))
-    step = 10.0**-decimals
-    minimum = round(math.floor((lowest - span) / step) * step, decimals)
-    maximum = round(math.ceil((highest + span) / step) * step, decimals)
-    return (max(minimum, 0.0) if lowest >= 0 else minimum), maximum

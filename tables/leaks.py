@@ -27,16 +27,22 @@ def numbers_the_rows(values: np.ndarray) -> bool:
     return bool((np.diff(values) > 0).all() or np.ptp(values) == len(values) - 1)
 
 
-def gives_away(values: np.ndarray, had: np.ndarray) -> bool:
-    """Whether this one input, where it was measured, all but separates events from the rest."""
+def lone_auc(values: np.ndarray, had: np.ndarray) -> float:
+    """Of one input, where it was measured. 0.5 with too few events to tell."""
     values, had = values[~np.isnan(values)], had[~np.isnan(values)]
     if min(had.sum(), (~had).sum()) < MIN_EVENTS:
-        return False
+        return 0.5
+    ranks = pd.Series(values).rank().to_numpy()
+    return (ranks[had].mean() - (had.sum() + 1) / 2) / (~had).sum()
+
+
+def gives_away(values: np.ndarray, had: np.ndarray) -> bool:
+    """Whether this one input all but separates events from the rest."""
+    values, had = values[~np.isnan(values)], had[~np.isnan(values)]
     distinct, positions = np.unique(values, return_inverse=True)
     if len(distinct) <= _FEW_VALUES:  # Codes have no order: rank them by their event rates.
         values = (np.bincount(positions, had) / np.bincount(positions))[positions]
-    ranks = pd.Series(values).rank().to_numpy()
-    auc = (ranks[had].mean() - (had.sum() + 1) / 2) / (~had).sum()
+    auc = lone_auc(values, had)
     return max(auc, 1 - auc) >= _GIVEAWAY_AUC
 
 

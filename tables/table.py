@@ -1,25 +1,23 @@
 """Rows of a file as named columns of text."""
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow
-import pyarrow.compute
 
-from ..schemas.errors import AcsriskError, BadValue, nearest, quote
-from ..schemas.values import NARROW, name_key
+from ..schemas.errors import AcsriskError, nearest
+from ..schemas.values import name_key
+from .notation import Notation
+from .reading import Reading
 
-# Its functions are made at import, where a type checker does not see them.
-arrow: Any = pyarrow.compute
-_COMMA_DECIMAL = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_POINT_DECIMAL = re.compile(r"[+-]?\d*\.\d+")
-_DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|mrn|seqn)|patient(id)?|subject(id)?)|.*[a-z](Id|ID)")
+# Stands in a workbook's cell that no spreadsheet program has calculated.
+UNSAVED_FORMULA = "(a formula with no saved value)"
+UNSAVED_FORMULA_ADVICE = (
+    "This formula has no saved value. Open the workbook in a spreadsheet program, and save it."
+)
 
 
 @dataclass(frozen=True)
@@ -29,15 +27,58 @@ class Column:
     name: str
     texts: list[str]
     positions: np.ndarray  # [rows], into `texts`
+    # For all texts or for each: whether the file holds a number there, which is never ambiguous.
+    typed: np.ndarray | bool = False
+    # Where `texts` are value labels: the code behind each.
+    codes: list[str] | None = None
+
+    def __getitem__(self, row: int) -> str:
+        return self.texts[self.positions[row]]
 
     @property
-    def is_named_like_an_id(self) -> bool:
-        return _ID_NAME.fullmatch(self.name) is not None
+    def counts(self) -> np.ndarray:
+        """For each text, how many rows have it."""
+        return np.bincount(self.positions, minlength=len(self.texts))
+
+    def by_codes(self) -> "Column":
+        return replace(self, texts=self.codes, codes=None) if self.codes else self
+
+    def only(self, rows: np.ndarray) -> "Column":
+        used, positions = np.unique(self.positions[rows], return_inverse=True)
+        typed = self.typed if isinstance(self.typed, bool) else self.typed[used]
+        codes = [self.codes[index] for index in used] if self.codes else None
+        return Column(self.name, [self.texts[index] for index in used], positions, typed, codes)
+
+
+@dataclass
+class File:
+    """What all the pieces of one file share."""
+
+    path: Path
+    reading: Reading
+    is_comma_separated: bool = False
+    _notations: dict[str, Notation] = field(default_factory=dict)
+    _said: set[str] = field(default_factory=set)
+
+    def say(self, note: str) -> None:
+        if note not in self._said:
+            self._said.add(note)
+            self.reading.say(f"{self.path}: {note}")
+
+    def notation(self, column: Column) -> Notation:
+        """The column's, having learned from these cells and those of earlier pieces."""
+        stated = self.reading.decimal or self.reading.usual.decimal
+        notation = self._notations.setdefault(
+            column.name, Notation(stated, self.is_comma_separated)
+        )
+        is_text = ~np.broadcast_to(column.typed, len(column.texts))
+        notation.learn(column.texts if is_text.all() else list(compress(column.texts, is_text)))
+        return notation
 
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    file: File
     columns: list[Column]
     lines: np.ndarray  # [rows], each row's line in the file
     # Row -> its first problem. Without this, a problem is raised.
@@ -46,12 +87,23 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
     def complain(self, rows: Iterable[int], column: str | None, message: str) -> None:
         for row in rows:
             if self.problems is None:
                 place = f"line {self.lines[row]}" + (f", column {column}" if column else "")
                 raise AcsriskError(f"{self.path}, {place}: {message}")
             self.problems.setdefault(int(row), f"{column}: {message}" if column else message)
+
+    def strict(self) -> "Table":
+        """Raises its first problem, and any later one."""
+        strict = replace(self, problems=None)
+        for row, message in sorted((self.problems or {}).items()):
+            strict.complain([row], None, message)
+        return strict
 
     @cached_property
     def _by_key(self) -> dict[str, list[Column]]:
@@ -63,58 +115,28 @@ class Table:
     def has(self, name: str) -> bool:
         return name_key(name) in self._by_key
 
-    def column(self, name: str) -> Column:
-        """The column of that name, whatever its letter case and spacing."""
+    def columns_named(self, name: str) -> list[Column]:
+        """Whatever their letter case and spacing, unless some have exactly that name."""
         if not self.has(name):
             close = nearest(name, [column.name for column in self.columns])
             raise AcsriskError(f"{self.path} has no column {name}. The nearest name is {close}.")
         alike = self._by_key[name_key(name)]
-        found = [column for column in alike if column.name == name] or alike
+        return [column for column in alike if column.name == name] or alike
+
+    def column(self, name: str) -> Column:
+        found = self.columns_named(name)
         if len(found) > 1:
             raise AcsriskError(f"{self.path} has {len(found)} columns named {name}.")
         return found[0]
 
     def only(self, rows: np.ndarray) -> "Table":
-        columns = []
-        for column in self.columns:
-            used, positions = np.unique(column.positions[rows], return_inverse=True)
-            columns.append(Column(column.name, [column.texts[i] for i in used], positions))
-        return Table(self.path, columns, self.lines[rows])
+        """`rows` is Boolean."""
+        problems = self.problems
+        if problems is not None:
+            renumbered = rows.cumsum() - 1
+            problems = {int(renumbered[row]): text for row, text in problems.items() if rows[row]}
+        columns = [column.only(rows) for column in self.columns]
+        return Table(self.file, columns, self.lines[rows], problems)
 
     def at(self, lines: np.ndarray) -> "Table":
         return self.only(np.isin(self.lines, lines))
-
-    @cached_property
-    def _has_decimal_commas(self) -> bool:
-        """Whether, of the cells that leave no doubt, some have a decimal comma and none a point."""
-
-        def shows(mark: str, pattern: re.Pattern) -> bool:
-            texts = (
-                t for column in self.columns if mark in "".join(column.texts) for t in column.texts
-            )
-            return any(
-                pattern.fullmatch(t) and not _DECIMAL_OR_THOUSANDS.fullmatch(t) for t in texts
-            )
-
-        return not shows(".", _POINT_DECIMAL) and shows(",", _COMMA_DECIMAL)
-
-    def plain(self, text: str) -> str:
-        """A cell with its decimal comma, if it has one, as a point."""
-        text = text if text.isascii() else text.translate(NARROW)
-        if _DECIMAL_OR_THOUSANDS.fullmatch(text) and ("," in text) != self._has_decimal_commas:
-            raise BadValue(
-                "AMBIGUOUS_NUMBER",
-                f"{quote(text)} could be a decimal or thousands. "
-                "Save the file with decimal points and no thousands separators.",
-            )
-        return text.replace(",", ".") if "," in text and _COMMA_DECIMAL.fullmatch(text) else text
-
-    def plain_numbers(self, column: Column) -> np.ndarray:
-        """[texts]: each one's number if it is only digits and this table's decimal mark, or NaN."""
-        mark, texts = (
-            "," if self._has_decimal_commas else ".",
-            pyarrow.array(column.texts, "string"),
-        )
-        is_plain = arrow.match_substring_regex(texts, f"^-?[0-9]{{1,20}}([{mark}][0-9]{{1,20}})?$")
-        plain = arrow.if_else(is_plain, arrow.replace_substring(texts, mark, "."), "nan")
-        return plain.cast("float64").to_numpy()

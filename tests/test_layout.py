@@ -10,7 +10,7 @@ RUNNING = {"schemas", "patients", "store", "inference", "inference.runtime", "in
 SERVICE = {"service", "service.api", "service.monitoring", "service.server"}
 MAY_IMPORT = {
     "schemas": set(),
-    "tables": {"schemas"},
+    "tables": {"schemas", "patients"},
     "patients": {"schemas"},
     "store": {"schemas"},
     "models": {"schemas", "patients"},

@@ -21,6 +21,8 @@ from ..tables.cohort import read_cohort
 from ..tables.columns import read_numbers, read_yes_no
 from ..tables.leaks import screen
 from ..tables.reader import read_table
+from ..tables.reading import Reading
+from ..tables.table import Table
 from .release import Releaser, Say, Terms
 
 if TYPE_CHECKING:
@@ -38,10 +40,16 @@ def choose_spec(file: Path | None, like: str | None, store: Path) -> Spec:
     )
 
 
-def train_into(store: Path, spec: Spec, data: Path, terms: Terms, say: Say) -> Path:
+def _read(data: Path, spec: Spec, reading: Reading | None, say: Say) -> Table:
+    return read_table(data, dataclasses.replace(reading or Reading(), say=say).for_spec(spec))
+
+
+def train_into(
+    store: Path, spec: Spec, data: Path, terms: Terms, say: Say, reading: Reading | None = None
+) -> Path:
     check_writable(store, spec.name)
     spec = dataclasses.replace(spec, weights=None)
-    cohort, notes = read_cohort(read_table(data), spec)
+    cohort, notes = read_cohort(_read(data, spec, reading, say), spec)
     notes += screen(spec, cohort)
     releaser = Releaser(store, spec, cohort, terms, say)
 
@@ -61,6 +69,7 @@ def pack_into(
     held_out: str | None,
     terms: Terms,
     say: Say,
+    reading: Reading | None = None,
 ) -> Path:
     check_writable(store, spec.name)
     layout = spec.weights or ForeignWeights()
@@ -75,7 +84,7 @@ def pack_into(
             f"({', '.join(outcome.name for outcome in spec.outcomes)}): --predictions, or "
             "predictions under [weights]. The weights are checked against them."
         )
-    spec, table = dataclasses.replace(spec, weights=layout), read_table(data)
+    spec, table = dataclasses.replace(spec, weights=layout), _read(data, spec, reading, say)
     cohort, notes = read_cohort(table, spec, keep_unlabelled=True)
     table = table.at(cohort.lines)
     own = np.column_stack([read_numbers(table, column, 0, 1) for column in layout.predictions])

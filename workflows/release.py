@@ -16,6 +16,7 @@ from ..schemas.requests import Limits
 from ..schemas.spec import Spec
 from ..store.bundle import Bundle
 from ..store.publish import publish
+from ..tables.reading import Reading
 from .unseen import Labelled, read_labelled
 from .versions import Signature, record_release
 
@@ -47,7 +48,9 @@ class Releaser:
 
     def _read_validation(self, path: Path) -> Labelled:
         spec, old = self._spec, self._default()
-        file = read_labelled(path, [spec, old.predictor.spec] if old else [spec])
+        file = read_labelled(
+            path, [spec, old.predictor.spec] if old else [spec], reading=Reading(say=self._say)
+        )
         for line in filter(None, [*file.notes, file.first_problem]):
             self._say(f"Validation file: {line}")
         if file.cohort.fingerprint(file.spec, spec) == self._cohort.fingerprint(spec, spec):

@@ -15,6 +15,7 @@ from ..schemas.spec import Spec
 from ..schemas.toml_files import read_toml
 from ..tables.cohort import read_cohort
 from ..tables.reader import read_table
+from ..tables.reading import Reading
 from ..tables.table import Table
 
 # Past this, the cause is the file's codes or units, and what is left is no fair sample.
@@ -41,11 +42,17 @@ class Labelled:
         return self.cohort.fingerprint(self.spec, model.predictor.spec)
 
 
-def read_labelled(path: Path, specs: Sequence[Spec], mapping_file: Path | None = None) -> Labelled:
+def read_labelled(
+    path: Path,
+    specs: Sequence[Spec],
+    mapping_file: Path | None = None,
+    reading: Reading | None = None,
+) -> Labelled:
     """With every feature and outcome of the specs; of two with one name, the first's."""
-    spec, table = _joined(specs), read_table(path)
+    spec = _joined(specs)
     mapping = read_toml(mapping_file, Mapping) if mapping_file else Mapping()
     as_written = mapping.applied_to(spec)
+    table = read_table(path, (reading or Reading()).for_spec(as_written), tolerant=True)
     for column in mapping.columns():
         table.column(column)
     problems: dict[int, str] = {}
@@ -60,7 +67,7 @@ def read_labelled(path: Path, specs: Sequence[Spec], mapping_file: Path | None =
                 f"{len(problems)} rows have a bad value, which is too many to leave out. If the "
                 f"file has other codes or units, state them in a mapping. {first_problem}"
             )
-    return Labelled(table.at(cohort.lines), spec, cohort, notes, first_problem)
+    return Labelled(table.at(cohort.lines).strict(), spec, cohort, notes, first_problem)
 
 
 def _joined(specs: Sequence[Spec]) -> Spec:
@@ -71,7 +78,13 @@ def _joined(specs: Sequence[Spec]) -> Spec:
         for outcome in spec.outcomes:
             outcomes.setdefault(outcome.name.casefold(), outcome)
     first = specs[0]
-    return Spec(first.name, tuple(features.values()), tuple(outcomes.values()), data=first.data)
+    return Spec(
+        first.name,
+        tuple(features.values()),
+        tuple(outcomes.values()),
+        data=first.data,
+        rules=first.rules,
+    )
 
 
 def _bad_rows_note(problems: dict[int, str], table: Table) -> str:

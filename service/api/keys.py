@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...schemas.errors import AcsriskError
+from ...schemas.text import read_text
 from ..settings import Settings, comma_separated
 from .errors import Problem
 
@@ -29,7 +30,8 @@ class ApiKeys:
     def __init__(self, settings: Settings) -> None:
         keys = comma_separated(settings.api_keys)
         if settings.api_key_file:
-            lines = settings.api_key_file.read_text(encoding="utf-8-sig").splitlines()
+            # Keys are ASCII, so a comment in another encoding does no harm.
+            lines = read_text(settings.api_key_file, errors="replace").splitlines()
             keys += [line.strip() for line in lines if line.strip()[:1] not in ("", "#")]
             if not keys:
                 raise AcsriskError(f"{settings.api_key_file} holds no API key.")

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from acsrisk import AcsriskError
 from acsrisk.schemas.features import Feature
 from acsrisk.schemas.spec import read_spec
+from acsrisk.tables import columns
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.columns import read_feature
 from acsrisk.tables.delimited import DelimitedFile
 from acsrisk.tables.draft import draft_spec
 from acsrisk.tables.leaks import screen
 from acsrisk.tables.reader import read_pieces, read_table
-from acsrisk.tables.table import Table
 
 FRAME, SPEC = toy_frame(60).assign(note="Müller café, größer"), spec_from(TOY_SPEC)
 CSV = FRAME.to_csv(index=False)
@@ -239,6 +239,12 @@ def test_the_quick_reader_agrees_with_the_careful_one(tmp_path, monkeypatch, row
     (tmp_path / "rows.csv").write_text(newline.join(lines), newline="")
 
     def read():
+        try:
+            return rows_read()
+        except AcsriskError as error:
+            return str(error)
+
+    def rows_read():
         return [
             (
                 table.lines[row],
@@ -265,6 +271,8 @@ def test_whole_columns_of_numbers_read_as_each_cell_does(tmp_path, monkeypatch, 
         return repr(read_feature(table, feature).tolist()), table.problems
 
     with monkeypatch.context() as patch:
-        patch.setattr(Table, "plain_numbers", lambda _, column: np.full(len(column.texts), np.nan))
+        patch.setattr(
+            columns, "_plain_numbers", lambda column, _: np.full(len(column.texts), np.nan)
+        )
         one_by_one = read(False), read(True)
     assert (read(False), read(True)) == one_by_one

@@ -198,7 +198,9 @@ def test_validation_by_site_and_beside_a_score(owner):
         patients(3000, 2, shift=0.7).assign(site="south"),
     ]
     frame = pd.concat([*sites, patients(3, 3).assign(site="Mr Smith")])
-    found = figures(owner, owner.read(frame.assign(old=frame.z)), "site", ["old"])
+    found = figures(
+        owner, owner.read(frame.assign(old=frame.z, upside=-frame.z)), "site", ["old", "upside"]
+    )
     expected = (1 / (1 + np.exp(2.7 - frame.x - frame.z / 2))).sum()
     ratio = found["models"][0]["metrics"]["observedOverExpected"]
     assert (
@@ -211,6 +213,8 @@ def test_validation_by_site_and_beside_a_score(owner):
         intercept = by_site[site]["metrics"]["calibrationIntercept"]
         assert intercept["lower"] < true < intercept["upper"] < intercept["lower"] + 0.4
     assert found["models"][1]["aucDifference"]["upper"] < 0
+    _, straight, reversed_ = found["models"]
+    assert "reversed" in reversed_["name"] and reversed_["foldAuc"] == straight["foldAuc"]
 
 
 MAPPING = """

@@ -1,5 +1,7 @@
 import csv
 import io
+from dataclasses import replace
+from datetime import date, timedelta
 
 import pandas as pd
 import pytest
@@ -9,6 +11,9 @@ from helpers.demo_cohorts import FILES
 
 import acsrisk
 from acsrisk import AcsriskError
+from acsrisk.schemas.spec import CohortColumns
+from acsrisk.tables.reading import Reading
+from acsrisk.tables.visits import are_together
 from acsrisk.workflows import score as scoring
 
 
@@ -19,7 +24,12 @@ def score(toy, tmp_path):
         (tmp_path / "rows.csv").write_text(text)
         output, said = io.StringIO(), []
         scoring.score_file(
-            model.predictor, tmp_path / "rows.csv", output, id_column, factors, said.append
+            model.predictor,
+            tmp_path / "rows.csv",
+            output,
+            id_column,
+            factors,
+            Reading(say=said.append),
         )
         return list(csv.DictReader(io.StringIO(output.getvalue(), newline=""))), " ".join(said)
 
@@ -104,3 +114,32 @@ def test_a_cohorts_own_file_scores_by_its_source_columns(cohort_data, score):
     rows, _ = score(text, acsrisk.load(acsrisk.DEMO_MODELS / "acs-mace"))
     assert [row["ID"] for row in rows] == [str(number) for number in range(1, 1701)]
     assert sum(not row["error"] for row in rows) > 1500
+
+
+@pytest.mark.parametrize("order", ["together", "shuffled"])
+def test_values_carry_forward_as_a_requests_history_does(toy_bundle, score, monkeypatch, order):
+    model = acsrisk.load(toy_bundle)
+    columns = CohortColumns(patient_id="id", visit_date="date")
+    model.predictor.spec = replace(model.predictor.spec, data=columns)
+    days = {0: 3.0, 20: None, 40: None}
+    visits = pd.DataFrame(
+        TOY_PATIENT
+        | {"id": f"p{n}", "date": date(2024, 1, 1) + timedelta(day), "age": 50 + n, "day": day}
+        | {"creatinine": value and value + n}
+        for n in range(9)
+        for day, value in days.items()
+    )
+    visits = visits.sample(frac=1, random_state=0) if order == "shuffled" else visits
+    monkeypatch.setattr(scoring, "_CELLS_A_PIECE", 44)
+    decided = []
+    monkeypatch.setattr(
+        scoring, "are_together", lambda ids: decided.append(are_together(ids)) or decided[0]
+    )
+    rows, _ = score(visits, model)
+    assert decided == [order == "together"]
+    for visit, row in zip(visits.itertuples(), rows, strict=True):
+        now = TOY_PATIENT | {"age": visit.age, "creatinine": None}
+        history = [{"daysBefore": visit.day, "features": {"creatinine": visit.age - 47}}]
+        expected = risks(model.predict(now, history=history))[0]
+        assert float(row["maceRisk"]) == pytest.approx(expected, abs=1e-6)
+        assert row["carriedForward"] == ("creatinine" if visit.day == 20 else "")
