@@ -1,5 +1,6 @@
 """The commands that measure models and score files."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -237,5 +238,6 @@ def score(
 
     model = load(store, name, version, Runtime(device))
     say(f"Version {model.version} of {name}, on {model.device}.")
+    gc.freeze()  # Reading a workbook sets off many collections, which need not walk the libraries.
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
         score_file(model.predictor, data, output, id_column, attributions, reading)

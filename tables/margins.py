@@ -112,7 +112,8 @@ def _is_no_patient(rows: Sequence[list[str]], names: list[str]) -> bool:
             over_numbers.append(cell)
         elif identifies(names[index]) is not None and any(map(str.isdigit, cell)):
             return False
-    has_words = any(cell.casefold() not in BLANKS for cell in over_numbers)
+    is_dashes = all(cell.casefold() in BLANKS for cell in own)
+    has_words = is_dashes or any(cell.casefold() not in BLANKS for cell in over_numbers)
     is_telling = len(over_numbers) > 1 or not all(own)
     return has_words and is_telling and not any(map(_is_number, over_numbers))
 

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import islice
 from typing import Any, BinaryIO
 from zipfile import ZipFile
@@ -65,13 +66,17 @@ def _shown(cell: Any) -> str:
     value = cell.value
     if type(value) not in (int, float):
         return "" if value is None else str(value)
-    style = cell.number_format
-    if style != "General":
-        if "%" in _LITERALS.sub("", style):
-            return Number(f"{value * 100:.15g}%")
-        if (padded := _ID_FORMAT.fullmatch(style)) and value >= 0 and value % 1 == 0:
-            return (padded[1] or "") + _padded(int(value), padded[2].replace("\\", ""))
-    return Number(int(value) if value % 1 == 0 else value)
+    return _shown_number(value, cell.number_format if cell.has_style else "General")
+
+
+@lru_cache(maxsize=1 << 16)
+def _shown_number(value: float, style: str) -> Number:
+    if "%" in _LITERALS.sub("", style):
+        return Number(f"{value * 100:.15g}%")
+    is_whole = value % 1 == 0
+    if (padded := _ID_FORMAT.fullmatch(style)) and value >= 0 and is_whole:
+        return Number((padded[1] or "") + _padded(int(value), padded[2].replace("\\", "")))
+    return Number(int(value) if is_whole else value)
 
 
 def _padded(number: int, zeros: str) -> str:

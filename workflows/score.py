@@ -16,6 +16,7 @@ from ..inference.contributions import contributions
 from ..inference.predictor import Predictor
 from ..patients.rows import in_words
 from ..schemas.errors import AcsriskError
+from ..schemas.features import Feature
 from ..schemas.spec import Spec
 from ..schemas.values import DECIMAL
 from ..tables.columns import as_found, read_days, read_features, read_patients
@@ -52,9 +53,11 @@ def _id_column(table: Table, spec: Spec, named: str | None) -> Column | None:
     return likeliest_id(table.columns)
 
 
-def _read_piece(table: Table, spec: Spec, id_column: str | None) -> _Piece:
+def _read_piece(
+    table: Table, spec: Spec, features: list[Feature | None], id_column: str | None
+) -> _Piece:
     identifier, data = _id_column(table, spec, id_column), spec.data
-    measured = read_features(table, [as_found(table, feature) for feature in spec.features])
+    measured = read_features(table, features)
     visits = None
     if data.patient_id and data.visit_date and _carries_forward(table, spec):
         patients = read_patients(table, data.patient_id)
@@ -85,8 +88,9 @@ def _pieces_and_rows(
     size = _CELLS_A_PIECE // len(spec.features)
     tables = read_pieces(path, size, reading)
     first = next(tables)
-    _check_columns(predictor, first)
-    pieces = (_read_piece(table, spec, id_column) for table in chain([first], tables))
+    features = [as_found(first, feature) for feature in spec.features]
+    _check_columns(predictor, first, np.array([feature is None for feature in features]))
+    pieces = (_read_piece(table, spec, features, id_column) for table in chain([first], tables))
     if not (spec.data.patient_id and _carries_forward(first, spec)):
         return ((piece, piece.measured) for piece in pieces)
     # A patient's earlier visit may be anywhere in the file, so the ids are read once beforehand.
@@ -149,12 +153,10 @@ def score_file(
     reading.say(summary)
 
 
-def _check_columns(predictor: Predictor, table: Table) -> None:
-    features = predictor.spec.features
-    absent = np.array([as_found(table, feature) is None for feature in features])
+def _check_columns(predictor: Predictor, table: Table, absent: np.ndarray) -> None:
     if not absent.any():
         return
-    names = ", ".join(feature.name for feature in compress(features, absent))
+    names = ", ".join(feature.name for feature in compress(predictor.spec.features, absent))
     if predictor.encoder.completeness.refusals(absent[None]):
         raise AcsriskError(f"{table.path} lacks columns that the model cannot do without: {names}.")
     table.file.say(f"it has no column for {names}: taken as not measured.")

@@ -263,6 +263,7 @@ BODY = "P1,50,120,0\nP2,60,130,1\nP3,70,140,0\n"
     [
         ("Audit,,,\nFrom,2024-01-01,To,2024-12-31\nid,x,sbp,y\n" + BODY, None),
         ("id,x,sbp,y\n,years,mmHg,0/1\n" + BODY, "line 2 holds units"),
+        ("id,x,sbp,y\n,-,-,-\n" + BODY, "line 2 holds units"),
         ("id,x,sbp,y\nNumber,Age,Pressure,Died\n" + BODY, "line 2 holds units"),
         ("id,Admission,,y\n,x,sbp,\n" + BODY, "second header row"),
         ("id,Admission,,Outcome\n,x,sbp,y\n" + BODY, None),
