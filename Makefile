@@ -26,7 +26,6 @@ bench: install
 
 # Checks the CUDA paths, then times them.
 gpu: install
-	$(BIN)/pip install --quiet --editable '.[cuda]'
 	$(BIN)/acsrisk verify demo/models/stemi-30d/1 --device cuda
 	$(BIN)/pytest -k "cuda or gpu"
 	PYTHONPATH=tests $(BIN)/python bench/compare.py --device cuda --models paper-gated paper-t2g \
@@ -51,4 +50,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(if $(RUN_EXTRAS),$(BIN)/pip install --quiet --editable '.$(RUN_EXTRAS)')
 	touch $@

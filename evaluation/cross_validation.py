@@ -22,10 +22,12 @@ Result = TypeVar("Result")
 _PARALLEL_FROM = 2500
 
 
-def side_by_side(jobs: Iterable[Callable[[], Result]], cohort: Cohort) -> Iterator[Result]:
+def side_by_side(
+    jobs: Iterable[Callable[[], Result]], spec: Spec, cohort: Cohort
+) -> Iterator[Result]:
     """Results in order. Small networks gain little from threads, so fits get a process each."""
     jobs = list(jobs)
-    worthwhile = training_device().type == "cpu" and cohort.rows.size >= _PARALLEL_FROM
+    worthwhile = training_device(spec).type == "cpu" and cohort.rows.size >= _PARALLEL_FROM
     processes = min(cpu_quota(), len(jobs)) if worthwhile and jobs else 1
     with joblib.parallel_config("loky", inner_max_num_threads=cpu_quota() // processes):
         parallel = joblib.Parallel(processes, return_as="generator", max_nbytes=None)
@@ -114,7 +116,7 @@ def fit_with_folds(
     jobs = [partial(fit, spec, cohort, spec.training.seed)]
     jobs += [partial(fit, spec, cohort[folds != fold], seed) for fold, seed in enumerate(seeds)]
     fits = []
-    for fitted in side_by_side(jobs, cohort):
+    for fitted in side_by_side(jobs, spec, cohort):
         fits.append(fitted)
         on_fit()
     final = fits.pop(0)

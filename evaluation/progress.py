@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..schemas.cohort import Cohort
+from ..schemas.spec import Spec
 from .cross_validation import FoldResult, side_by_side
 
 Job = Callable[[], FoldResult]
@@ -40,7 +41,7 @@ class Progress:
         fingerprint.update(description.encode())
         return self._folder / f"{fingerprint.hexdigest()}.npz"
 
-    def run(self, jobs: list[tuple[str, Job]]) -> list[FoldResult]:
+    def run(self, spec: Spec, jobs: list[tuple[str, Job]]) -> list[FoldResult]:
         """Each job comes with a text that holds everything, but the cohort, that it depends on."""
         files = [self._file(description) for description, _ in jobs]
         left = [
@@ -50,7 +51,7 @@ class Progress:
         ]
         done = len(jobs) - len(left)
         with tqdm(total=len(jobs), initial=done, desc="Evaluating", unit="fit", smoothing=0) as bar:
-            for _ in side_by_side(left, self._cohort):
+            for _ in side_by_side(left, spec, self._cohort):
                 bar.update()
         return [FoldResult(**_arrays(file)) for file in files]
 

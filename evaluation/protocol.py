@@ -61,7 +61,7 @@ def evaluate(
         for n in range(plan.retrainings if "permutation" in plan.checks else 0)
     ]
     progress = Progress(folder, cohort)
-    results = iter(progress.run(jobs))
+    results = iter(progress.run(spec, jobs))
     played = [[[next(results) for _ in range(count)] for _ in repeats] for _ in contenders]
     folds = np.array([own for own, _ in repeats])
     logits = np.array([list(map(assembled, by_seed, folds)) for by_seed in played])

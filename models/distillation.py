@@ -17,7 +17,7 @@ from ..schemas.features import Feature
 from ..schemas.settings import TrainingSettings
 from .calibration import logit
 from .networks import Network
-from .training import check_finite, on_device
+from .training import beside, check_finite
 
 BATCH_SIZE = 256
 _LEARNING_RATE = 1e-2
@@ -74,6 +74,7 @@ def distil(
     optimiser = torch.optim.Adam(groups, _LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.gap_steps)
     # A rare outcome's loss is small, but its errors matter in proportion to its risk.
+    on_device = beside(student)
     outcome_weights = on_device(risks.mean(axis=0) ** -0.5)
     importances = _rough_importances(rows, risks, imputer.design)
 

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ _PREDICTION_ROWS = 256
 _AVERAGED_EPOCHS = 2
 _REDRAW_FADES_FROM_ROWS = 4000
 # Narrower networks gain little from threads, and on a busy machine run twenty times slower.
-_THREADS_FROM_WIDTH = 64
+# They train slower on a GPU too, where each step is mostly the launching of kernels.
+_WIDE_FROM = 64
 _DIVERGED = "Training diverged. Lower training.learning_rate in the spec."
 
 
@@ -48,8 +50,9 @@ class Teacher:
     losses: list[tuple[float, float]]  # Training and validation, each epoch.
 
 
-def training_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def training_device(spec: Spec) -> torch.device:
+    is_wide = spec.network.width >= _WIDE_FROM
+    return torch.device("cuda" if is_wide and torch.cuda.is_available() else "cpu")
 
 
 def run(module: nn.Module, rows: np.ndarray) -> np.ndarray:
@@ -80,8 +83,9 @@ def split_cohort(
     ]
 
 
-def on_device(array: np.ndarray) -> Tensor:
-    return torch.as_tensor(array, dtype=torch.float32, device=training_device())
+def beside(module: nn.Module) -> Callable[[np.ndarray], Tensor]:
+    """What turns an array into a tensor on this module's device."""
+    return partial(torch.as_tensor, dtype=torch.float32, device=next(module.buffers()).device)
 
 
 def check_finite(network: Network) -> None:
@@ -94,10 +98,11 @@ def train_teacher(spec: Spec, split: Split, seed: int) -> Teacher:
     settings, preparation, training = spec.training, split.preparation, split.training
     rng = np.random.default_rng([seed, 1])
     torch.manual_seed(seed)
-    if spec.network.width < _THREADS_FROM_WIDTH:
+    if spec.network.width < _WIDE_FROM:
         torch.set_num_threads(1)
-    loss = _Loss(training, weighted=settings.loss == "weighted")
+    loss = _Loss(training, settings.loss == "weighted", training_device(spec))
     network = _new_network(spec, split, loss.log_odds)
+    on_device = beside(network)
 
     batch_size = settings.batch_size or int(np.clip(len(training) // 32, 32, 512))
     steps = math.ceil(len(training) / batch_size)
@@ -143,8 +148,8 @@ def _new_network(spec: Spec, split: Split, log_odds: np.ndarray) -> Network:
     network = Network(features, distributions, split.rows, len(spec.outcomes), spec.network)
     network.output.bias.data = torch.tensor(log_odds, dtype=torch.float32)
     network.output.weight.data *= 0.1
-    network.to(training_device())
-    inputs = network.reader(on_device(split.rows))
+    network.to(training_device(spec))
+    inputs = network.reader(beside(network)(split.rows))
     pretrain_embeddings(network.tokenizer, inputs, spec.training.pretrain_epochs)
     return network
 
@@ -161,12 +166,12 @@ class _Loss:
     the network's own logits stay near the true odds and are comparable from fold to fold.
     """
 
-    def __init__(self, training: Cohort, weighted: bool) -> None:
+    def __init__(self, training: Cohort, weighted: bool, device: torch.device) -> None:
         events = (training.weights * training.labels).sum(axis=0) + 0.5
         others = (training.weights * (1 - training.labels)).sum(axis=0) + 0.5
         self.log_odds = np.log(events / others)
         event_weight = others / events if weighted else np.ones_like(events)
-        self._event_weight = torch.tensor(event_weight, dtype=torch.float32).to(training_device())
+        self._event_weight = torch.tensor(event_weight, dtype=torch.float32, device=device)
 
     def __call__(self, logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         return nn.functional.binary_cross_entropy_with_logits(

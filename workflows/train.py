@@ -28,7 +28,7 @@ def train(spec: Spec, cohort: Cohort, notes: list[str]) -> Candidate:
     settings = spec.training
     cohort.check_enough_events(spec, "the cohort")
     cohort, contradictions = without_contradictions(spec, cohort)
-    label = f"Training on {training_device().type}"
+    label = f"Training on {training_device(spec).type}"
     with tqdm(total=settings.folds + 1, desc=label, unit="model", smoothing=0) as bar:
         final, held_out = fit_with_folds(spec, cohort, bar.update)
 

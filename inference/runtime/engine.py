@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...schemas.errors import AcsriskError, gist
+from ...schemas.errors import AcsriskError
 from ...schemas.manifest import (
     ONNX_FILE,
     REDUCED_FILE,
@@ -18,11 +18,13 @@ from ...schemas.manifest import (
     PassingFault,
 )
 from .cuda_graphs import BUCKETS, Recording, Replayer, on_device_thread, release_on_device_thread
-from .devices import DeviceError
+from .devices import DeviceError, cuda_cause, is_out_of_memory
 from .threads import share_out
 
 # Activations for one call: on a CPU, rows cost more once these leave the cache.
 CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 256 << 20}
+# What a model's activations may come to on a GPU, over calls of every size.
+GPU_BYTES_A_MODEL = 3 * CHUNK_BYTES["cuda"]
 _MAX_CHUNK_ROWS = 4096
 # Less work than this does not repay starting a thread.
 _SECONDS_FOR_A_THREAD = 0.002
@@ -72,17 +74,29 @@ class Engine:
             graph = _graph_type(file)(content, device, 1 if self._by_chunk else threads)
             self.name, self._graph = graph.engine, _owned(graph) if device == "cuda" else graph
             self._shared = list(manifest.shared_pass_features) if graph.input_count > 1 else []
+            if device == "cuda":
+                self._reserve_memory()
             self.check(1, len(manifest.check_patients))
-            start = time.thread_time()
+            # A GPU's time is spent on another thread, or on none.
+            clock = time.perf_counter if device == "cuda" else time.thread_time
+            start = clock()
             self.check(len(manifest.check_patients))
-            self.row_seconds = (time.thread_time() - start) / len(manifest.check_patients)
+            self.row_seconds = (clock() - start) / len(manifest.check_patients)
         except (DeviceError, BundleError):
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.
-            kind = (
-                PassingFault if device == "cuda" and "memory" in str(error).lower() else BundleError
-            )
-            raise kind(f"{file} does not run: {gist(error)}") from error
+            kind = PassingFault if device == "cuda" and is_out_of_memory(error) else BundleError
+            raise kind(f"{file} does not run: {cuda_cause(error)}") from error
+
+    def _reserve_memory(self) -> None:
+        """Smaller calls reuse the largest one's blocks. In rising order, each would add its own."""
+        patients = self._manifest.check_patients.astype(np.float32)
+        chunk = np.resize(patients, (self._chunk_rows, patients.shape[1]))
+        if self._shared:
+            groups = np.arange(_MAX_CHUNK_ROWS, dtype=np.int64) % len(chunk)
+            self._graph(chunk[groups], chunk, groups)
+        else:
+            self._graph(chunk)
 
     def check(self, *sizes: int, first: int = 0) -> None:
         manifest, precision = self._manifest, self._manifest.spec.precision
@@ -112,7 +126,7 @@ class Engine:
         except EngineError:
             raise
         except Exception as error:
-            fatal = self.device == "cuda" and "memory" not in str(error).lower()
+            fatal = self.device == "cuda" and not is_out_of_memory(error)
             raise EngineError(f"{self.name} failed ({type(error).__name__}).", fatal) from None
 
     def _run(self, rows: np.ndarray) -> np.ndarray:

@@ -1,19 +1,33 @@
 """ONNX graphs on the CPU or CUDA. The only module that imports ONNX Runtime."""
 
+import ctypes
 import os
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 
-from .cuda_graphs import Recording
-from .devices import DeviceError
+from .cuda_graphs import Recording, on_device_thread
+from .devices import DeviceError, cuda_cause
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
 _FATAL_ONLY = 4
+# A matrix times itself, less its largest entry: cuBLAS, cuDNN and a kernel of ONNX Runtime's own.
+PROBE_FILE = Path(__file__).with_name("probe.onnx")
+_PROBE_TOLERANCE = 1e-4
+_CUDA_LIBRARIES = (
+    "libcuda.so.1",
+    "libcudart.so.13",
+    "libcublas.so.13",
+    "libcurand.so.10",
+    "libcudnn.so.9",
+)
 
 
 @cache
@@ -26,7 +40,32 @@ def _prepare_cuda() -> None:
         )
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         raise DeviceError("This ONNX Runtime was built without CUDA.")
-    onnxruntime.preload_dlls()
+    with redirect_stdout(sys.stderr):  # Standard output may be `score`'s CSV.
+        onnxruntime.preload_dlls()
+
+
+@cache
+def cuda_fault() -> str | None:
+    """Why CUDA does not work in this process, found once by a small graph that really runs."""
+    try:
+        graph = OnnxGraph(PROBE_FILE.read_bytes(), "cuda", 1)
+        found = on_device_thread(graph, np.array([[1, 2], [3, 4]], np.float32))
+    except DeviceError as error:
+        return str(error)
+    except Exception as error:  # Runtimes share no base class.
+        return f"ONNX Runtime cannot use this GPU: {cuda_cause(error)}"
+    is_right = np.abs(found - [[-15, -12], [-7, 0]]).max() <= _PROBE_TOLERANCE
+    return None if is_right else "ONNX Runtime computes wrong answers on this GPU."
+
+
+def _missing_library() -> str:
+    """ONNX Runtime only logs why its CUDA provider would not load."""
+    for name in _CUDA_LIBRARIES:
+        try:
+            ctypes.CDLL(name)
+        except OSError:
+            return f"{name} is missing"
+    return "its provider did not load"
 
 
 class OnnxGraph:
@@ -51,7 +90,8 @@ class OnnxGraph:
         self._session = onnxruntime.InferenceSession(content, options, providers, enable_fallback=0)
         if device == "cuda" and "CUDAExecutionProvider" not in self._session.get_providers():
             raise DeviceError(
-                "ONNX Runtime could not start CUDA. Check the driver, and install the cuda extra."
+                f"ONNX Runtime could not start CUDA: {_missing_library()}. "
+                "It needs a driver for CUDA 13, and the cuda extra."
             )
         self._inputs = [graph_input.name for graph_input in self._session.get_inputs()]
         self.input_count, self._device = len(self._inputs), device

@@ -17,7 +17,7 @@ from ...schemas.manifest import (
     PassingFault,
 )
 from .devices import DeviceError, Runtime, gpu_memory
-from .engine import CHUNK_BYTES, Engine
+from .engine import GPU_BYTES_A_MODEL, Engine
 
 logger = logging.getLogger("acsrisk")
 
@@ -28,7 +28,7 @@ _one_cuda_load = threading.Lock()
 def open_engine(manifest: Manifest, weights: Mapping[str, bytes], runtime: Runtime) -> Engine:
     memory = None if runtime.device == "cpu" else gpu_memory()
     if memory:
-        needed = 6 * max(map(len, weights.values())) + 3 * CHUNK_BYTES["cuda"]
+        needed = 6 * max(map(len, weights.values())) + GPU_BYTES_A_MODEL
         if (free := memory.total - memory.used) < needed:
             raise PassingFault(
                 f"It needs about {needed >> 20} MiB on the GPU; {free >> 20} MiB are free."
@@ -83,11 +83,16 @@ def _on_cuda(manifest: Manifest, weights: Mapping[str, bytes]) -> Engine:
 
 
 def _main_on_cuda(manifest: Manifest, weights: Mapping[str, bytes]) -> Engine:
+    fault = None
     if ONNX_FILE in weights:
-        try:
+        from .onnx_runtime import cuda_fault
+
+        if not (fault := cuda_fault()):
             return Engine(manifest, ONNX_FILE, weights[ONNX_FILE], "cuda", 1)
-        except DeviceError as error:
-            if TORCHSCRIPT_FILE not in weights or not find_spec("torch"):
-                raise
-            logger.warning("Trying TorchScript on the GPU. %s", error)
-    return Engine(manifest, TORCHSCRIPT_FILE, weights[TORCHSCRIPT_FILE], "cuda", 1)
+        if TORCHSCRIPT_FILE not in weights or not find_spec("torch"):
+            raise DeviceError(fault)
+        logger.warning("Trying TorchScript on the GPU. %s", fault)
+    try:
+        return Engine(manifest, TORCHSCRIPT_FILE, weights[TORCHSCRIPT_FILE], "cuda", 1)
+    except DeviceError as error:
+        raise DeviceError(f"{fault} {error}" if fault else str(error)) from error

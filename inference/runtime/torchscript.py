@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .cuda_graphs import Recording
-from .devices import DeviceError
+from .devices import DeviceError, cuda_cause
 
 ONNX_OPSET = 18
 
@@ -37,6 +37,14 @@ def load(content: bytes, device: str = "cpu") -> nn.Module:
         return torch.jit.load(io.BytesIO(content), map_location=device).eval()
 
 
+def _check_cuda() -> None:
+    try:
+        with _quietly():
+            (torch.ones(2, 2, device="cuda") @ torch.ones(2, 2, device="cuda")).sum().item()
+    except (RuntimeError, AssertionError) as error:  # The second is from a build without CUDA.
+        raise DeviceError(f"torch cannot use CUDA: {cuda_cause(error)}") from error
+
+
 class TorchScriptGraph:
     engine, input_count = "torchscript", 1
 
@@ -44,8 +52,7 @@ class TorchScriptGraph:
         self, content: bytes, device: str, threads: int, for_recording: bool = False
     ) -> None:
         if device == "cuda":
-            if not torch.cuda.is_available():
-                raise DeviceError("torch cannot use CUDA. Check the driver and the torch build.")
+            _check_cuda()
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         self._module, self._device, self._threads = load(content, device), device, threads
 

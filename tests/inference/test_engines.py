@@ -116,6 +116,7 @@ def test_cuda_graphs_give_concurrent_callers_their_own_answers(gpu, demo, kept, 
 def simulated_cuda(monkeypatch):
     """The CUDA path, with each graph on the CPU."""
     build = OnnxGraph.__init__
+    monkeypatch.setattr("acsrisk.inference.runtime.onnx_runtime.cuda_fault", lambda: None)
     monkeypatch.setattr(
         OnnxGraph, "__init__", lambda graph, content, *_, **__: build(graph, content, "cpu", 1)
     )
