@@ -14,11 +14,13 @@ from ..patients.rows import checked_rows
 from ..schemas.errors import Refusal, nearest, quote
 from ..schemas.features import Feature
 from ..schemas.manifest import Manifest
-from ..schemas.requests import BATCH_PATIENT, Limits, request_or_refusal
+from ..schemas.requests import BATCH_PATIENT, MAX_ID_LENGTH, Limits, request_or_refusal
 from .averaging import averaged, draw_counts
 from .runtime.engine import Engine
 
 Json = dict[str, Any]
+# After these, each refused patient gets only its first: an answer must not dwarf its request.
+_MOST_ERRORS_A_BATCH = 500
 
 
 class Observer:
@@ -156,13 +158,13 @@ class Predictor:
             raise Refusal(errors)
         entries = [self._batch_entry(raw, units) for raw in request["patients"]]
         results = self.predict_each(entries, one_request=True)
-        return {
-            "results": [
-                _echoed_id(raw)
-                | ({"errors": found.errors} if isinstance(found, Refusal) else found)
-                for raw, found in zip(request["patients"], results, strict=True)
-            ]
-        }
+        lines, errors_left = [], _MOST_ERRORS_A_BATCH
+        for raw, found in zip(request["patients"], results, strict=True):
+            if isinstance(found, Refusal):
+                found = {"errors": found.errors[: max(1, errors_left)]}
+                errors_left -= len(found["errors"])
+            lines.append(_echoed_id(raw) | found)
+        return {"results": lines}
 
     def _batch_entry(self, raw: Any, units: Json) -> Json | Refusal:
         entry = request_or_refusal(BATCH_PATIENT, raw, self.limits)
@@ -178,4 +180,5 @@ def _imputed_line(features: Sequence[Feature], source: str, index: int, value: f
 
 def _echoed_id(raw: Any) -> Json:
     given = raw.get("id") if isinstance(raw, dict) else None
-    return {"id": str(given)} if type(given) in (str, int) else {}
+    is_fit = type(given) in (str, int) and len(str(given)) <= MAX_ID_LENGTH
+    return {"id": str(given)} if is_fit else {}

@@ -22,7 +22,7 @@ from ..schemas.values import code_key
 from .completeness import Completeness
 from .imputer import Imputer
 
-_MAX_NAME_SEARCHES = 200
+_MAX_NAME_SEARCHES = 100
 _NO_SHORTCUT = (-1, (), 0.0, 0.0, False, None)
 
 
@@ -111,7 +111,7 @@ class Encoder:
 
     def unknown(self, name: object, place: str, suggestions: dict[str, str]) -> FieldIssue:
         name = shorten(str(name))
-        # The search is slow, and one batch can hold any number of wrong names.
+        # One batch can hold any number of wrong names.
         if name not in suggestions and len(suggestions) < _MAX_NAME_SEARCHES:
             suggestions[name] = f" The nearest name is {nearest(name, list(self.index))}."
         message = f"This model has no feature named {name}.{suggestions.get(name, '')}"

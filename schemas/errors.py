@@ -1,7 +1,7 @@
 """Errors whose message is meant for the user."""
 
-import difflib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypedDict
 
 MAX_FIELD_ERRORS = 100
@@ -53,9 +53,21 @@ def quote(value: object) -> str:
     return shorten(repr(value))
 
 
+@lru_cache(1024)
+def _letter_pairs(name: str) -> frozenset[str]:
+    padded = f" {name.casefold()} "
+    return frozenset(padded[start : start + 2] for start in range(len(padded) - 1))
+
+
 def nearest(name: str, known: Sequence[str]) -> str:
-    folded = {candidate.casefold(): candidate for candidate in known}
-    return folded[difflib.get_close_matches(name[:64].casefold(), folded, n=1, cutoff=0)[0]]
+    """By shared pairs of letters, since difflib over a hundred names would stall the service."""
+    own = _letter_pairs.__wrapped__(name[:64])  # A wrong name is not kept: it could be anything.
+
+    def likeness(candidate: str) -> float:
+        pairs = _letter_pairs(candidate)
+        return len(own & pairs) / (len(own) + len(pairs))
+
+    return max(known, key=likeness)
 
 
 def gist(error: Exception) -> str:

@@ -14,7 +14,7 @@ from .errors import MAX_FIELD_ERRORS, Refusal, dotted, issue, leaves
 
 _CODES = {"Missing data for required field.": "REQUIRED", "Unknown field.": "UNKNOWN_FIELD"}
 _UNSET = {"units": (None, {}), "history": (None, [])}
-_MAX_ID_LENGTH = 256
+MAX_ID_LENGTH = 256
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class PredictionRequest(Envelope):
 class BatchPatient(PredictionRequest):
     id = Id(
         allow_none=True,
-        validate=validate.Length(max=_MAX_ID_LENGTH),
+        validate=validate.Length(max=MAX_ID_LENGTH),
         **about("Echoed in the result."),
     )
 
@@ -217,7 +217,7 @@ def _is_bare(body: Any, with_id: bool) -> bool:
         return False
     for member, value in body.items():
         if member == "id" and with_id and type(value) in (str, int):
-            if len(str(value)) > _MAX_ID_LENGTH:
+            if len(str(value)) > MAX_ID_LENGTH:
                 return False
         elif member != "features" and (member not in _UNSET or value not in _UNSET[member]):
             return False

@@ -4,13 +4,11 @@ from pathlib import Path
 
 import pytest
 from helpers.cohorts import TOY_SPEC, spec_from, toy_frame
-from helpers.harness import ACSRISK, Server
+from helpers.harness import ACSRISK, Server, client_of
 from hypothesis import HealthCheck, settings
 
 import acsrisk
 from acsrisk.inference.runtime.devices import gpu_memory
-from acsrisk.service.app import create_app
-from acsrisk.service.settings import Settings
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
 from acsrisk.workflows.building import train_into
@@ -72,8 +70,10 @@ def demo(request):
 
 
 @pytest.fixture(scope="session")
-def client(toy_bundle):
-    return create_app(Settings(models=toy_bundle.parents[1]), watch=False).test_client()
+def client(toy_bundle, tmp_path_factory):
+    options = "--models", toy_bundle.parents[1], "--workers", 1
+    with Server(tmp_path_factory.mktemp("contract"), *options) as server:
+        yield client_of(server)
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ def incomplete_body() -> Problem:
 
 
 def read_body(exchange: Exchange, limit: BodyLimit) -> bytes | bytearray:
-    """Our worker has read it already; another WSGI server has not."""
+    """The ASGI edge has read it already; a WSGI server has not."""
     if exchange.body is not None:
         return exchange.body
     limit.enforce(get_content_length(exchange.environ) or 0)
@@ -107,12 +107,13 @@ def _parse_naming_faults(body: bytes | bytearray) -> Any:
     try:
         parsed = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_object)
         if _SURROGATE.search(body):
-            orjson.dumps(parsed)  # Half a surrogate pair could not be echoed in an answer.
+            # Half a surrogate pair could not be echoed in an answer.
+            json.dumps(parsed, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         reason = f"{error.msg}, at line {error.lineno}, column {error.colno}"
     except RecursionError:
         reason = "it is nested too deeply"
-    except (UnicodeError, orjson.JSONEncodeError):
+    except UnicodeError:
         reason = "it is not valid UTF-8"
     except ValueError:
         reason = "a number has too many digits"

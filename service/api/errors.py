@@ -38,3 +38,7 @@ class Problem(Exception):
 
 def unavailable(code: str, detail: str) -> Problem:
     return Problem(503, code, detail, headers={"Retry-After": "1"})
+
+
+def malformed(status: int, reason: str) -> Problem:
+    return Problem(status, "MALFORMED_REQUEST", f"Not valid HTTP: {reason}.")

@@ -8,7 +8,7 @@ import orjson
 from marshmallow import EXCLUDE, Schema, fields, validate
 
 from ...schemas.errors import Refusal, quote
-from ...schemas.requests import Envelope, Id, ShortList, Values
+from ...schemas.requests import MAX_ID_LENGTH, Envelope, Id, ShortList, Values
 from ..server.context import Reply, json_reply, sized_reply
 
 INPUT, OUTPUTS = "features", {"risk": "FP32", "imputed": "BOOL"}
@@ -52,7 +52,7 @@ class _RequestParameters(_Tolerant):
 
 
 class _InferRequest(_Tolerant):
-    id = Id(validate=validate.Length(max=256))
+    id = Id(validate=validate.Length(max=MAX_ID_LENGTH))
     parameters = fields.Nested(_RequestParameters)
     inputs = ShortList(fields.Nested(_Input), required=True, validate=validate.Length(equal=1))
     outputs = ShortList(fields.Nested(_Output), validate=validate.Length(max=len(OUTPUTS)))

@@ -18,7 +18,7 @@ from ..server.batching import Results, answer_together, only_reply
 from ..server.context import EXCHANGE, Exchange, Reply, json_reply
 from ..settings import Settings
 from . import tensors
-from .bodies import BodyLimit, parse_json, read_body
+from .bodies import BodyLimit, incomplete_body, parse_json, read_body
 from .errors import Problem
 from .model_routes import ModelRoutes
 
@@ -128,17 +128,24 @@ class OpenInference(ModelRoutes):
         """The JSON and the bytes after it. Triton's client states no Content-Type."""
         body = read_body(exchange, self._limit)
         if exchange.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity":
-            try:
-                body = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, self._limit.size + 1)
-            except zlib.error:
-                detail = "Send the body uncompressed, or as gzip or deflate."
-                raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", detail) from None
-            self._limit.enforce(len(body))
+            body = self._decompressed(body)
         length = exchange.environ.get("HTTP_INFERENCE_HEADER_CONTENT_LENGTH", str(len(body)))
         if not (length.isascii() and length.isdigit() and float(length) <= len(body)):
             detail = f"{tensors.JSON_LENGTH} must be a number of bytes within the body."
             raise Problem(400, "MALFORMED_REQUEST", detail)
         return body[: int(float(length))], body[int(float(length)) :]
+
+    def _decompressed(self, body: bytes | bytearray) -> bytes:
+        decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            plain = decompressor.decompress(body, self._limit.size + 1)
+        except zlib.error:
+            detail = "Send the body uncompressed, or as gzip or deflate."
+            raise Problem(415, "UNSUPPORTED_MEDIA_TYPE", detail) from None
+        self._limit.enforce(len(plain))
+        if not decompressor.eof or decompressor.unused_data:  # So its checksum was not checked.
+            raise incomplete_body()
+        return plain
 
 
 def _tensor(name: str, datatype: str, width: int) -> dict[str, Any]:

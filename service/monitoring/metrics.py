@@ -31,6 +31,7 @@ class Metrics:
             "requests_in_flight", "Requests queued or running.", multiprocess_mode="livesum"
         )
         self.shed = counter("requests_shed", "Requests refused for overload.", ["route"])
+        self.log_lines_dropped = counter("log_lines_dropped", "Lines that nothing read in time.")
         self.inference_seconds = histogram(
             "inference_duration_seconds",
             "Time in the network, for each call of it.",

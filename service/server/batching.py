@@ -21,11 +21,13 @@ def answer_together(
     parsed = perf_counter()
     readable = [own for own in asked if not isinstance(own, Exception)]
     replies = iter(_replies(model, answer, readable) if readable else ())
-    observer = model.predictor.observer
+    observer, end = model.predictor.observer, perf_counter()
+    shared = ("parsing", start, parsed), ("answering", parsed, end)
     for exchange in exchanges:
+        exchange.stages = ("queue", start - exchange.queued_seconds, start), *shared
         observer.stage("queue", exchange.queued_seconds)
     observer.stage("parsing", parsed - start)
-    observer.stage("answering", perf_counter() - parsed)
+    observer.stage("answering", end - parsed)
     return [own if isinstance(own, Exception) else next(replies) for own in asked]
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ...inference.model import Model
+from ..monitoring.traces import Stage
 
 # Where views find the exchange in the WSGI environment.
 EXCHANGE = "acsrisk.exchange"
@@ -22,7 +23,11 @@ class Exchange:
     endpoint: str
     arguments: dict[str, str]
     body: bytes | bytearray | None = None  # Once it is read.
+    is_read: bool = False
+    held_bytes: int = 0  # Of the worker's budget.
+    caller: str | None = None  # The name of its key.
     queued_seconds: float = 0.0
+    stages: tuple[Stage, ...] = ()
     model: Model | None = None
     problem_code: str | None = None
 

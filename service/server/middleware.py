@@ -19,8 +19,9 @@ from ...schemas.errors import Refusal
 from ..api import errors, pages, v2
 from ..api.errors import Problem
 from ..api.keys import ApiKeys
-from ..monitoring.logs import details
+from ..monitoring.logs import details, log_request
 from ..monitoring.metrics import Metrics
+from ..monitoring.traces import tracer_if_asked_for
 from .context import EXCHANGE, UNMATCHED, Exchange, Reply, json_reply
 
 logger = logging.getLogger("acsrisk")
@@ -36,17 +37,22 @@ _ON_EVERY_REPLY = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "no
 
 
 class Reception:
-    """WSGI middleware around the Flask application. The worker calls its steps one by one."""
+    """The one middleware. The ASGI edge calls its steps one by one; WSGI servers call it whole."""
 
     def __init__(self, app: Flask, keys: ApiKeys, metrics: Metrics, access_log: bool) -> None:
         self._keys, self._metrics, self._access_log = keys, metrics, access_log
-        self._flask, self._url_map = app.wsgi_app, app.url_map
+        self._app, self._url_map, self._tracer = app, app.url_map, tracer_if_asked_for()
         self._match = lru_cache(256)(self._find_route)
         app.register_error_handler(Exception, self._flask_failure)
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         exchange = self.begin(environ)
-        body, status, headers = self.finish(exchange, self.through_flask(exchange))
+        try:
+            self.check_key(exchange)
+            reply = self.through_flask(exchange)
+        except Problem as problem:
+            reply = self.failure(exchange, problem)
+        body, status, headers = self.finish(exchange, reply)
         start_response(f"{status} {HTTPStatus(status).phrase}", headers)
         return [body]
 
@@ -67,15 +73,18 @@ class Reception:
         return Exchange(environ, start, request_id, *matched)
 
     def check_key(self, exchange: Exchange) -> None:
-        if exchange.endpoint not in _PUBLIC:
-            self._keys.check(exchange.environ)
+        if exchange.endpoint in _PUBLIC:
+            return
+        exchange.caller, scopes = self._keys.identify(exchange.environ)
+        needed = "metrics" if exchange.endpoint == "metrics" else "predict"
+        if needed not in scopes:
+            raise Problem(403, "FORBIDDEN", f"This API key lacks the scope {needed}.")
 
     def through_flask(self, exchange: Exchange) -> Reply:
         environ = exchange.environ | {EXCHANGE: exchange}
         environ.setdefault("wsgi.input", io.BytesIO())
         try:
-            self.check_key(exchange)
-            with Response.from_app(self._flask, environ, buffered=True) as response:
+            with Response.from_app(self._app.wsgi_app, environ, buffered=True) as response:
                 return Reply(response.get_data(), response.status_code, list(response.headers))
         except Exception as error:
             return self.failure(exchange, error)
@@ -105,21 +114,39 @@ class Reception:
         self._metrics.in_flight.dec()
         self._metrics.answered(exchange.route, method, reply.status, seconds, code == "OVERLOADED")
         # A line for each shed request would spend on a flood what shedding saves.
-        if self._access_log and exchange.endpoint not in PROBES and code != "OVERLOADED":
-            model = exchange.model
-            facts = details(
-                method=method,
-                route=exchange.route,
-                status=reply.status,
-                code=code,
-                durationMs=round(seconds * 1000, 2),
-                model=model and model.name,
-                version=model and model.version,
-                **_identifiers(exchange),
-            )
-            logger.info("Request", extra=facts)
+        if exchange.endpoint not in PROBES and code != "OVERLOADED":
+            self._report(exchange, method, reply.status, seconds)
         reply.headers.extend([("X-Request-Id", exchange.request_id), *_ON_EVERY_REPLY])
         return reply
+
+    def _report(self, exchange: Exchange, method: str, status: int, seconds: float) -> None:
+        model = exchange.model
+        facts = {
+            "code": exchange.problem_code,
+            "caller": exchange.caller,
+            "model": model and model.name,
+            "version": model and model.version,
+            "digest": model and model.digest,
+        }
+        if self._access_log:
+            duration = round(seconds * 1000, 2)
+            own = {
+                "method": method,
+                "route": exchange.route,
+                "status": status,
+                "durationMs": duration,
+            }
+            log_request(own | facts | _identifiers(exchange))
+        if self._tracer:
+            attributes = {
+                "http.request.method": method,
+                "http.route": exchange.route,
+                "http.response.status_code": status,
+                "acsrisk.request_id": exchange.request_id,
+            } | {f"acsrisk.{name}": value for name, value in facts.items()}
+            whole = f"{method} {exchange.route}", exchange.start, exchange.start + seconds
+            traceparent = exchange.environ.get("HTTP_TRACEPARENT", "")
+            self._tracer.record(whole, exchange.stages, traceparent, attributes, status >= 500)
 
 
 def _identifiers(exchange: Exchange) -> dict[str, str | None]:

@@ -24,7 +24,9 @@ _SHORT_QUEUE = 4
 # How long predictions may keep the event loop from everything else, and what each adds to its row.
 _TURN_SECONDS, _REQUEST_SECONDS = 0.02, 0.0002
 _SMALL_BODY_BYTES = 1 << 14
-_BATCHES_IN_MEMORY, _OTHER_THREADS = 8, 4
+_OTHER_THREADS = 4
+# One lane may keep this share of a worker's connections waiting, so that probes still get in.
+_MOST_WAITING_SHARE = 0.3
 _LANE_BY_ENDPOINT = {o.operation_id: o.lane for o in OPERATIONS} | {v2.INFER: "batch"}
 
 Respond = Callable[[Reply], None]
@@ -43,14 +45,15 @@ def _routes_of(service: Service, exchange: Exchange) -> ModelRoutes:
 class _Lane:
     """First come, first served. Only the event loop touches it.
 
-    A request waits out its time even when it has no chance. Refused at once, clients that retry at
-    once would leave no time for anything but refusals.
+    While there is room, a request waits out its time even when it has no chance. Refused at once,
+    clients that retry at once would leave no time for anything but refusals.
     """
 
     def __init__(self, service: Service, max_wait: float) -> None:
         self._service, self._max_wait = service, max_wait
         self._loop = asyncio.get_running_loop()
         self._queue: deque[_Job] = deque()
+        self._most_waiting = _MOST_WAITING_SHARE * service.settings.max_connections
         self._free = 1  # How many could start now.
 
     def add(self, exchange: Exchange, respond: Respond) -> None:
@@ -63,7 +66,7 @@ class _Lane:
     def shed(self) -> None:
         queue, cutoff = self._queue, perf_counter() - self._max_wait
         spared = max(self._free, _SHORT_QUEUE if self._max_wait else 0)
-        while len(queue) > spared and queue[0].since < cutoff:
+        while len(queue) > spared and (queue[0].since < cutoff or len(queue) > self._most_waiting):
             job = queue.popleft()
             problem = unavailable("OVERLOADED", "The service is at capacity. Retry shortly.")
             job.respond(self._service.reception.failure(job.exchange, problem))
@@ -116,6 +119,9 @@ class _PredictionLane(_Lane):
             self._loop.call_soon(self._run)
 
     def _run(self) -> None:
+        self._deliver(self._answers(self._next_groups()))
+
+    def _next_groups(self) -> list[list[_Job]]:
         self.shed()
         groups: dict[object, list[_Job]] = {}
         seconds = 0.0
@@ -125,17 +131,37 @@ class _PredictionLane(_Lane):
             assert model is not None
             groups.setdefault((model, job.exchange.endpoint), []).append(job)
             seconds += model.patient_seconds + _REQUEST_SECONDS
-        self._scheduled = False
-        self._advance()
-        for jobs in groups.values():
-            self._answer(jobs)
+        return list(groups.values())
 
-    def _answer(self, jobs: list[_Job]) -> None:
-        exchanges = [job.exchange for job in jobs]
-        results = _routes_of(self._service, exchanges[0]).answer_each(exchanges)
+    def _answers(self, groups: list[list[_Job]]) -> list[tuple[_Job, Reply | Exception]]:
+        answers = []
+        for jobs in groups:
+            exchanges = [job.exchange for job in jobs]
+            try:
+                results = _routes_of(self._service, exchanges[0]).answer_each(exchanges)
+            except Exception as error:  # Or the lane would stop for good.
+                results = [error] * len(jobs)
+            answers += zip(jobs, results, strict=True)
+        return answers
+
+    def _deliver(self, answers: list[tuple[_Job, Reply | Exception]]) -> None:
+        self._scheduled = False
         failure = self._service.reception.failure
-        for job, result in zip(jobs, results, strict=True):
+        for job, result in answers:
             job.respond(failure(job.exchange, result) if isinstance(result, Exception) else result)
+        self._advance()
+
+
+class _GpuPredictionLane(_PredictionLane):
+    """The same on a thread, since the device may be busy with a batch."""
+
+    def __init__(self, service: Service, max_wait: float) -> None:
+        super().__init__(service, max_wait)
+        self._thread = ThreadPoolExecutor(1)
+
+    def _run(self) -> None:
+        work = self._loop.run_in_executor(self._thread, self._answers, self._next_groups())
+        work.add_done_callback(lambda done: self._deliver(done.result()))
 
 
 class Lanes:
@@ -144,28 +170,24 @@ class Lanes:
         self._siblings, self._jobs = siblings, 0
         self._lanes = {
             "prediction": _PredictionLane(service, settings.max_wait_seconds),
+            "gpu prediction": _GpuPredictionLane(service, settings.max_wait_seconds),
             "explanation": _ThreadLane(service, settings.max_wait_seconds),
+            "prediction through Flask": _ThreadLane(service, settings.max_wait_seconds),
             "batch": _ThreadLane(service, settings.max_batch_wait_seconds),
             "other": _ThreadLane(service, settings.request_seconds, _OTHER_THREADS),
         }
         self._loading: dict[tuple[str, int] | None, _ThreadLane] = {}
-        self._bytes_left = _BATCHES_IN_MEMORY * settings.max_batch_bytes
-        self._limits = [BodyLimit.of(settings, batch) for batch in (False, True)]
+        self._body_limit = BodyLimit.of(settings, batch=False)
+        self._batch_limit = BodyLimit.of(settings, batch=True)
 
     def body_limit(self, exchange: Exchange) -> BodyLimit:
-        return self._limits[_LANE_BY_ENDPOINT.get(exchange.endpoint) == "batch"]
-
-    def hold(self, size: int) -> None:
-        """Counts a large body's bytes as in memory, or with a negative size as gone."""
-        if size > self._bytes_left:
-            raise unavailable("OVERLOADED", "Too many large bodies are in progress.")
-        self._bytes_left -= size
+        is_batch = _LANE_BY_ENDPOINT.get(exchange.endpoint) == "batch"
+        return self._batch_limit if is_batch else self._body_limit
 
     def add(self, exchange: Exchange, respond: Respond) -> None:
         """For an exchange whose key is checked and whose body is read."""
         if exchange.endpoint in PROBES:
-            reply = self._service.reception.through_flask(exchange)
-            asyncio.get_running_loop().call_soon(partial(respond, reply))
+            respond(self._service.reception.through_flask(exchange))
         else:
             self._count_jobs(1)
             self._choose(exchange).add(exchange, partial(self._done, respond))
@@ -191,9 +213,12 @@ class Lanes:
             assert version is not None
             return self._loading_lane((name, version) if registry.knows(name, version) else None)
         kind = _kind_of_work(exchange, model)
-        if kind == "prediction":
-            exchange.model = model
-        return self._lanes[kind]
+        if kind != "prediction":
+            return self._lanes[kind]
+        if self._service.has_hooks:
+            return self._lanes["prediction through Flask"]
+        exchange.model = model
+        return self._lanes["gpu prediction" if model.device == "cuda" else "prediction"]
 
     def _loading_lane(self, version: tuple[str, int] | None) -> _Lane:
         """A lane for each version that must be read first, so that a hung read stops no other."""

@@ -17,6 +17,7 @@ import numpy as np
 import onnx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
+from werkzeug import Client, Request, Response
 
 from acsrisk.schemas.manifest import MANIFEST_FILE, ONNX_FILE, dump_manifest, sha256
 from acsrisk.store.bundle import read_bundle
@@ -63,7 +64,9 @@ def exchange(
 class Server:
     """`acsrisk serve`, logging to a file in `folder`."""
 
-    def __init__(self, folder: Path, *options: object, env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, *options: object, env: dict[str, str] | None = None, **popen: Any
+    ) -> None:
         self.port = free_port()
         self._log = folder / f"service-{self.port}.log"
         with self._log.open("w") as log:
@@ -73,6 +76,7 @@ class Server:
                 stderr=log,
                 cwd=folder,
                 env=os.environ | (env or {}),
+                **popen,
             )
 
     def __enter__(self) -> Self:
@@ -123,6 +127,30 @@ class Server:
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
+
+
+def make_certificate(folder: Path, name: str) -> str:
+    """Writes `name`.pem and `name`.key for loopback, and returns the first."""
+    line = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -addext subjectAltName=IP:127.0.0.1"
+    line += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
+    subprocess.run(line.split(), cwd=folder, check=True, capture_output=True)
+    return (folder / f"{name}.pem").read_text()
+
+
+def client_of(server: Server) -> Client:
+    """Werkzeug's test client, whose requests go to the real server."""
+
+    @Request.application
+    def forward(sent: Request) -> Response:
+        connection = server.connect()
+        path = sent.path + (f"?{sent.query_string.decode()}" if sent.query_string else "")
+        connection.request(sent.method, path, sent.get_data(), dict(sent.headers))
+        answer = connection.getresponse()
+        response = Response(answer.read(), answer.status, answer.getheaders())
+        connection.close()
+        return response
+
+    return Client(forward)
 
 
 def variant_files(source: Path, factor: float = 1.0, **changes: Any) -> dict[str, bytes]:

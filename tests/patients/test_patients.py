@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers.answers import by_name, refusal, refused, risks, without
 from helpers.cohorts import TOY_PATIENT
+from helpers.strategies import JSON_VALUES
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,14 +16,6 @@ import acsrisk
 from acsrisk.export.graphs import with_gaps
 from acsrisk.schemas.errors import BadValue
 from acsrisk.schemas.outcomes import Outcome, implications
-
-JSON_VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
-    ),
-    max_leaves=3,
-)
 
 
 def valid_patients(model):

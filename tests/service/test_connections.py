@@ -83,7 +83,7 @@ def test_expect_gets_a_go_ahead_or_an_early_refusal(wire):
 def test_head_and_http_1_0(wire):
     wire.sendall(b"HEAD /nothing HTTP/1.1\r\nHost: x\r\n\r\nGET /health/live HTTP/1.0\r\n\r\n")
     first, second, body = wire.makefile("rb").read().split(b"\r\n\r\n")
-    assert first.startswith(b"HTTP/1.1 404") and second.startswith(b"HTTP/1.1 200")
+    assert first.startswith(b"HTTP/1.1 404") and second.startswith(b"HTTP/1.0 200")
     assert json.loads(body) == {"status": "UP"}
 
 
@@ -98,10 +98,13 @@ def test_head_and_http_1_0(wire):
         (b"GET /" + b"a" * 5000 + b" HTTP/1.1\r\n\r\n", 414, "MALFORMED_REQUEST"),
         (HEAD + b"A: b\r\n" * 101 + b"\r\n", 431, "MALFORMED_REQUEST"),
         (HEAD + b"A: " + b"b" * 400_000, 431, "MALFORMED_REQUEST"),
+        (HEAD + b"A: " + b"b" * 100_000 + b"\r\n\r\n", 431, "MALFORMED_REQUEST"),
+        (b"GET /health/live HTTP/1.1\r\n\r\n", 400, "MALFORMED_REQUEST"),
+        (HEAD + b"Host: y\r\n\r\n", 400, "MALFORMED_REQUEST"),
         (HEAD + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400, "INCOMPLETE_BODY"),
         (SIZED + b"\r\n" + CONTENT[:-1], 400, "INCOMPLETE_BODY"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_broken_http_gets_one_problem_and_the_connection_ends(wire, sent, status, code):
     wire.sendall(sent)

@@ -1,4 +1,4 @@
-"""The contract, through Flask's test client."""
+"""The contract. `client` asks a real server; `app_with` is for what must be set up inside."""
 
 import json
 import logging
@@ -8,12 +8,13 @@ import pytest
 import yaml
 from helpers.answers import without
 from helpers.cohorts import TOY_PATIENT
+from helpers.harness import client_of
+from helpers.strategies import JSON_VALUES
 from hypothesis import given
 from hypothesis import strategies as st
 from openapi_schema_validator import OAS30Validator
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
-from test_patients import JSON_VALUES
 
 from acsrisk import AcsriskError
 from acsrisk.service.api.contract import EXAMPLES, openapi_yaml
@@ -96,8 +97,8 @@ def test_every_answer_follows_the_contract(client, toy, operation):
     assert answer == toy.answer(operation.path, BODIES[operation.path])
 
 
-def test_listings_cards_and_the_contracts_examples_follow_it():
-    demos = create_app(watch=False).test_client()
+def test_listings_cards_and_the_contracts_examples_follow_it(demo_server):
+    demos = client_of(demo_server)
     for model in conforms(demos.get("/api/v1/models"), "ModelList")["models"]:
         conforms(demos.get(f"/api/v1/models/{model['name']}"), "ModelCard")
     for operation in OPERATIONS:

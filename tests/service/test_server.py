@@ -3,10 +3,8 @@
 import http.client
 import json
 import shutil
-import signal
 import socket
 import ssl
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,13 +12,13 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers.harness import Server, exchange, wait_for
+from helpers.harness import Server, exchange, make_certificate, wait_for
 
 import acsrisk
 from acsrisk.inference.runtime import onnx_runtime, selection
 from acsrisk.inference.runtime.devices import DeviceError, GpuMemory, cpu_quota, gpu_memory
 from acsrisk.service.api.contract import EXAMPLES
-from acsrisk.service.app import create_app
+from acsrisk.service.app import Shared, create_app
 from acsrisk.service.server.siblings import Siblings
 from acsrisk.service.settings import Settings
 
@@ -88,6 +86,7 @@ def test_logs_are_json_with_ids_and_no_patients_value(demo_server):
     with ExitStack() as stack:
         reply = stalled(demo_server, stack, json.dumps(secret).encode() + b"\r\n\r\n").recv(9999)
     assert reply.startswith(b"HTTP/1.1 400") and b"application/problem+json" in reply
+    wait_for(lambda: "MALFORMED_REQUEST" in demo_server.log and "call-77" in demo_server.log)
     entries = [json.loads(line) for line in demo_server.log.splitlines()]
     (entry,) = (entry for entry in entries if entry.get("requestId") == "call-77")
     assert (entry["traceId"], entry["status"], entry["model"]) == (trace, 422, "stemi-30d")
@@ -189,11 +188,7 @@ def test_stalled_clients_are_cut_off_and_cannot_use_up_the_connections(tmp_path)
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make certificates")
 def test_tls_with_client_certificates(tmp_path):
     for name in ("server", "client"):
-        line = (
-            "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -addext subjectAltName=IP:127.0.0.1"
-        )
-        line += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
-        subprocess.run(line.split(), cwd=tmp_path, check=True, capture_output=True)
+        make_certificate(tmp_path, name)
     options = (
         "--tls-cert",
         "server.pem",
@@ -222,15 +217,6 @@ def test_settings_come_from_the_environment_too(tmp_path):
         assert server.call(PREDICT, BODY).status == 401
         reply = server.call(f"{PREDICT}/batch", {"patients": [BODY] * 2}, {"X-API-Key": "key"})
         assert reply.json["errors"][0]["code"] == "LIMIT_EXCEEDED"
-
-
-def test_sighup_reads_the_key_file_again(tmp_path):
-    (tmp_path / "keys").write_text("old")
-    with Server(tmp_path, "--workers", 1, "--api-key-file", "keys") as server:
-        (tmp_path / "keys").write_text("new")
-        server.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: server.call(PREDICT, BODY, {"X-API-Key": "new"}).status == 200)
-        assert server.call(PREDICT, BODY, {"X-API-Key": "old"}).status == 401
 
 
 def test_a_mistake_at_start_up_gets_one_message(command, demo_server):
@@ -307,7 +293,7 @@ def test_a_pools_connections_are_spread_over_the_workers(demo_server):
 def test_busy_workers_threads_fit_the_quota_and_idle_ones_lend_theirs(toy_bundle, monkeypatch):
     monkeypatch.setattr("acsrisk.service.registry.cpu_quota", lambda: 4)
     siblings = Siblings(4)
-    app = create_app(Settings(models=toy_bundle.parents[1]), False, siblings)
+    app = create_app(Settings(models=toy_bundle.parents[1]), False, Shared(siblings))
     threads_now, found = app.registry.model("toy", None).predictor.engine.threads_now, []
     for _ in range(4):
         seat = siblings.reserve()
