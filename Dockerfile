@@ -3,16 +3,18 @@ ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS wheel
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+# For gunicorn's parser, which has no Linux wheel. The final images have no compiler.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 COPY . /src
 RUN python -m pip wheel --no-deps --wheel-dir /src/dist /src \
     && python -m venv --without-pip /opt/acsrisk
 
 FROM wheel AS install-cuda
-RUN python -m pip --python /opt/acsrisk/bin/python install "$(echo /src/dist/*.whl)[cuda]"
+RUN python -m pip --python /opt/acsrisk/bin/python install "$(echo /src/dist/*.whl)[cuda,fast]"
 
 FROM wheel AS install-cpu
 # ONNX Runtime opens its GPU providers only on demand, and they are most of its size.
-RUN python -m pip --python /opt/acsrisk/bin/python install /src/dist/*.whl \
+RUN python -m pip --python /opt/acsrisk/bin/python install "$(echo /src/dist/*.whl)[fast]" \
     && rm -f /opt/acsrisk/lib/*/site-packages/onnxruntime/capi/libonnxruntime_providers_cuda.so \
         /opt/acsrisk/lib/*/site-packages/onnxruntime/capi/libonnxruntime_providers_tensorrt.so
 

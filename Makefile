@@ -1,7 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-RUN_EXTRAS := $(shell nvidia-smi -L >/dev/null 2>&1 && echo '[cuda]')
+HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
+HAS_COMPILER := $(shell command -v cc)
+
+define INSTALL_EXTRAS
+$(if $(HAS_GPU),$(BIN)/pip install --quiet --editable '.[cuda]')
+$(if $(HAS_COMPILER),$(BIN)/pip install --quiet --editable '.[fast]')
+endef
 
 .PHONY: install run test lint openapi demo bench gpu
 
@@ -45,10 +51,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.$(RUN_EXTRAS)'
+	$(BIN)/pip install --quiet --editable .
+	$(INSTALL_EXTRAS)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(if $(RUN_EXTRAS),$(BIN)/pip install --quiet --editable '.$(RUN_EXTRAS)')
+	$(INSTALL_EXTRAS)
 	touch $@

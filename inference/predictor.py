@@ -28,6 +28,9 @@ class Observer:
 
     def stage(self, name: str, seconds: float) -> None: ...
 
+    def queued(self, seconds: Sequence[float]) -> None:
+        """How long each of the requests that ran together had waited."""
+
     def predicted(
         self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray, requests: int
     ) -> None:

@@ -11,6 +11,7 @@ import traceback
 from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -25,9 +26,14 @@ def details(**fields: Any) -> dict[str, Any]:
     return {"details": fields}
 
 
+@lru_cache(1)
+def _timestamp(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")
+
+
 def _line(created: float, level: str, message: str, facts: dict[str, Any]) -> bytes:
     entry = {
-        "time": datetime.fromtimestamp(created, UTC).isoformat(timespec="milliseconds"),
+        "time": _timestamp(int(created * 1000)),
         "level": level,
         "pid": writer.pid,
         "message": message,
@@ -134,7 +140,5 @@ LOG_CONFIG = {
     "loggers": {
         "acsrisk": {"level": "INFO"},
         "gunicorn.error": {"level": "INFO", "handlers": [], "propagate": True},
-        # Its lines hold raw paths and query strings.
-        "gunicorn.access": {"level": "CRITICAL", "handlers": [], "propagate": False},
     },
 }

@@ -1,6 +1,9 @@
 """Prometheus metrics. Under `acsrisk serve` they are shared by all workers through files."""
 
+import collections
 import os
+from bisect import bisect_left
+from collections.abc import Sequence
 from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -9,6 +12,14 @@ from prometheus_client.multiprocess import MultiProcessCollector
 _SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _MOST_LABELLED_VERSIONS = 25
 _PATIENTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
+
+
+def observe_all(histogram: Histogram, values: Sequence[float]) -> None:
+    """As `observe` for each, with one write to the shared file for each bucket."""
+    histogram._sum.inc(sum(values))
+    bounds = histogram._upper_bounds
+    for bucket, count in collections.Counter(bisect_left(bounds, own) for own in values).items():
+        histogram._buckets[bucket].inc(count)
 
 
 class Metrics:

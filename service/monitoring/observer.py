@@ -1,6 +1,7 @@
 """What one loaded model reports to the metrics."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 from prometheus_client import Histogram
@@ -8,7 +9,7 @@ from prometheus_client import Histogram
 from ...inference.model import Model
 from ...inference.predictor import Observer
 from .drift import Block, DriftMonitor
-from .metrics import Metrics
+from .metrics import Metrics, observe_all
 from .shadow import Listener
 
 
@@ -28,6 +29,12 @@ class ModelObserver(Observer):
         self._stages: dict[str, Histogram] = {}
 
     def stage(self, name: str, seconds: float) -> None:
+        self._histogram(name).observe(seconds)
+
+    def queued(self, seconds: Sequence[float]) -> None:
+        observe_all(self._histogram("queue"), seconds)
+
+    def _histogram(self, name: str) -> Histogram:
         if name not in self._stages:
             metrics = self._metrics
             labels = self._name, metrics.version_label(self._name, self._version)
@@ -36,13 +43,12 @@ class ModelObserver(Observer):
                 if name == "inference"
                 else metrics.stage_seconds.labels(*labels, name)
             )
-        self._stages[name].observe(seconds)
+        return self._stages[name]
 
     def predicted(
         self, rows: np.ndarray, imputed: np.ndarray, risks: np.ndarray, requests: int
     ) -> None:
-        for _ in range(requests):
-            self._batch_size.observe(len(rows) // requests)
+        observe_all(self._batch_size, [len(rows) // requests] * requests)
         if block := self._drift.add(rows, imputed, risks):
             self._publish(block)
         if self._tell_shadows:

@@ -25,7 +25,7 @@ def answer_together(
     shared = ("parsing", start, parsed), ("answering", parsed, end)
     for exchange in exchanges:
         exchange.stages = ("queue", start - exchange.queued_seconds, start), *shared
-        observer.stage("queue", exchange.queued_seconds)
+    observer.queued([exchange.queued_seconds for exchange in exchanges])
     observer.stage("parsing", parsed - start)
     observer.stage("answering", end - parsed)
     return [own if isinstance(own, Exception) else next(replies) for own in asked]

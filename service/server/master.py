@@ -18,6 +18,7 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.errors import HaltServer
+from gunicorn.glogging import Logger
 
 from ...schemas.errors import AcsriskError
 from ..api.keys import ApiKeys
@@ -30,6 +31,8 @@ logger = logging.getLogger("acsrisk")
 
 _START_UP_SECONDS = 120
 _RETRY_SECONDS = 1
+# At the default of 700, every group of requests sets off several collections that free nothing.
+_OBJECTS_A_COLLECTION = 20_000
 # Beside one busy thread, the default of 5 ms makes a 1 ms request take 40.
 _SWITCH_INTERVAL_SECONDS = 0.0005
 
@@ -49,6 +52,11 @@ def _tls_context(settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
+class _Log(Logger):
+    # gunicorn's access lines hold raw paths and query strings, and it builds even those it drops.
+    access_log_enabled = False  # pyright: ignore
+
+
 class _Server(BaseApplication):
     """Workers inherit its keys and certificate, so one can start while their files are bad."""
 
@@ -66,7 +74,7 @@ class _Server(BaseApplication):
             "bind": f"[{host}]:{settings.port}" if ":" in host else f"{host}:{settings.port}",
             "workers": settings.worker_count(),
             "worker_class": f"{__package__}.asgi_worker.Worker",
-            "http_parser": "fast",
+            "logger_class": _Log,
             "limit_request_field_size": 1 << 15,
             "forwarded_allow_ips": "",
             "asgi_disconnect_grace_period": 0,
@@ -100,6 +108,7 @@ class _Server(BaseApplication):
         # What start-up created stays, so collections during requests need not walk it.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         self.siblings.report_loaded()
         sizes = {
             "workers": self.settings.worker_count(),

@@ -150,8 +150,9 @@ class Reception:
 
 
 def _identifiers(exchange: Exchange) -> dict[str, str | None]:
-    trace = _TRACEPARENT.fullmatch(exchange.environ.get("HTTP_TRACEPARENT", ""))
-    return {"requestId": exchange.request_id, "traceId": trace and trace[1]}
+    sent = exchange.environ.get("HTTP_TRACEPARENT")
+    trace = _TRACEPARENT.fullmatch(sent) if sent else None
+    return {"requestId": exchange.request_id, "traceId": trace[1] if trace else None}
 
 
 def _as_problem(exchange: Exchange, error: Exception) -> Problem:

@@ -23,6 +23,7 @@ from .siblings import Siblings
 _SHORT_QUEUE = 4
 # How long predictions may keep the event loop from everything else, and what each adds to its row.
 _TURN_SECONDS, _REQUEST_SECONDS = 0.02, 0.0002
+_MOST_GATHERING_TURNS = 8
 _SMALL_BODY_BYTES = 1 << 14
 _OTHER_THREADS = 4
 # One lane may keep this share of a worker's connections waiting, so that probes still get in.
@@ -116,7 +117,14 @@ class _PredictionLane(_Lane):
     def _advance(self) -> None:
         if self._queue and not self._scheduled:
             self._scheduled = True
-            self._loop.call_soon(self._run)
+            self._loop.call_soon(self._gather, _MOST_GATHERING_TURNS, 0, 0)
+
+    def _gather(self, turns_left: int, last: int, before_last: int) -> None:
+        """A request takes two turns of the loop to get here, so let those on their way arrive."""
+        if turns_left and len(self._queue) > before_last:
+            self._loop.call_soon(self._gather, turns_left - 1, len(self._queue), last)
+        else:
+            self._run()
 
     def _run(self) -> None:
         self._deliver(self._answers(self._next_groups()))
