@@ -9,13 +9,13 @@ import asyncio
 import json
 import resource
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,8 @@ PREDICTIONS = [request(f"{PATH}/predictions", {"features": patient}) for patient
 ATTRIBUTIONS = [request(f"{PATH}/attributions", {"features": patient}) for patient in PATIENTS]
 LIVE = request("/health/live")
 MEMORY_HEADROOM = 400 << 20
+OVER_TLS = "--tls" in sys.argv
+serving = partial(Server, tls=OVER_TLS)
 missed = []
 
 
@@ -73,7 +75,7 @@ async def swaps(folder: Path) -> None:
                 wait_for(lambda version=version: version in seen)
                 memory.append(megabytes(server))
 
-    with Server(
+    with serving(
         folder, "--models", store.parent, "--workers", WORKERS, "--poll-seconds", 0.05
     ) as server:
         swapping = asyncio.create_task(asyncio.to_thread(keep_swapping, server))
@@ -95,6 +97,7 @@ async def swaps(folder: Path) -> None:
 @contextmanager
 def nginx(folder: Path, replicas: list[Server]) -> Iterator[int]:
     port = free_port()
+    scheme = "https" if OVER_TLS else "http"
     upstreams = "".join(f"server 127.0.0.1:{replica.port} max_fails=0;" for replica in replicas)
     temporary = "".join(
         f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -102,7 +105,7 @@ def nginx(folder: Path, replicas: list[Server]) -> Iterator[int]:
     (folder / "nginx.conf").write_text(
         f"""daemon off; master_process off; pid nginx.pid; error_log nginx.log; events {{}}
         http {{ access_log off; {temporary} upstream replicas {{ {upstreams} keepalive 16; }}
-          server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://replicas;
+          server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass {scheme}://replicas;
             proxy_http_version 1.1; proxy_set_header Connection "";
             proxy_next_upstream error timeout non_idempotent; }} }} }}"""
     )
@@ -132,8 +135,8 @@ async def failures(folder: Path) -> None:
                 second.process.terminate()
 
     with (
-        Server(folder, "--workers", WORKERS) as first,
-        Server(folder, "--workers", WORKERS) as second,
+        serving(folder, "--workers", WORKERS) as first,
+        serving(folder, "--workers", WORKERS) as second,
         nginx(folder, [first, second]) as port,
     ):
         disrupting = asyncio.create_task(asyncio.to_thread(disrupt, first, second))
@@ -147,7 +150,7 @@ async def failures(folder: Path) -> None:
 
 
 async def overload(folder: Path) -> None:
-    with Server(folder, "--workers", WORKERS) as server:
+    with serving(folder, "--workers", WORKERS) as server:
         for label, requests in (("predictions", PREDICTIONS), ("attributions", ATTRIBUTIONS)):
             peak = max([(await closed_loop(server.port, requests, n, 3)).rate for n in (4, 16)])
             if label == "predictions":
@@ -175,7 +178,7 @@ async def overload(folder: Path) -> None:
 async def neighbours(folder: Path) -> None:
     batch = request(f"{PATH}/predictions/batch", {"patients": [{"features": p} for p in PATIENTS]})
     # One worker, so that every prediction really is beside the batch.
-    with Server(folder, "--workers", 1) as server, ExitStack() as stack:
+    with serving(folder, "--workers", 1) as server, ExitStack() as stack:
         batches, singles = await asyncio.gather(
             closed_loop(server.port, [batch], 1, 10), open_loop(server.port, PREDICTIONS, 50, 10)
         )
@@ -186,7 +189,9 @@ async def neighbours(folder: Path) -> None:
         )
         never_closing = b"GET /health/live HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
         for sent in (b"", PREDICTIONS[0][:40], PREDICTIONS[0][:-40], never_closing) * 100:
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port))).sendall(sent)
+            connection = stack.enter_context(closing(server.connect()))
+            connection.connect()
+            connection.sock.sendall(sent)
         live = await liveness(server, 5)
         report(
             live.all_ok and live.milliseconds(1) < 1000,
@@ -215,7 +220,7 @@ async def limits(folder: Path) -> None:
         ),
         "a million unknown names": ("predictions/batch", unknown),
     }
-    with Server(folder, "--workers", 1) as server:
+    with serving(folder, "--workers", 1) as server:
         (worker,) = server.workers
         # A hard cap on what the worker may allocate from here on.
         cap = worker.memory_info().data + MEMORY_HEADROOM
@@ -250,8 +255,8 @@ async def shadow(folder: Path) -> None:
     write_files(store / NAME / "2", variant_files(SOURCE, 0.9, held=True))
     options = "--models", store, "--workers", 1
     with (
-        Server(folder, *options) as plain,
-        Server(folder, *options, "--shadow", f"{NAME}:2") as own,
+        serving(folder, *options) as plain,
+        serving(folder, *options, "--shadow", f"{NAME}:2") as own,
     ):
         rates, tails = [], []
         for server in [plain, own] * 5:
@@ -274,7 +279,7 @@ PARTS = {part.__name__: part for part in (swaps, failures, overload, neighbours,
 if __name__ == "__main__":
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    for name in sys.argv[1:] or PARTS:
+    for name in [word for word in sys.argv[1:] if word != "--tls"] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             asyncio.run(PARTS[name](Path(scratch)))
     sys.exit(any(missed))

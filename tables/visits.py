@@ -6,7 +6,6 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_array
 
 from ..patients.rules import Rules
 from ..schemas.spec import Spec
@@ -42,9 +41,9 @@ def are_together(patients_by_piece: Iterable[np.ndarray]) -> bool:
     """Whether no patient's rows are further apart than neighbouring pieces."""
     # Eight bytes for each patient, which is all that grows with the file.
     firsts_by_piece: list[np.ndarray] = []
-    in_last_piece = in_last_two = np.array([], np.uint64)
+    in_last_piece = in_last_two = np.array([], np.int64)
     for patients in patients_by_piece:
-        own = np.unique(hash_array(patients[patients != ""]))
+        own = np.unique(np.fromiter(map(hash, patients[patients != ""]), np.int64))
         if np.isin(own, in_last_two).any():
             return False
         continues = np.isin(own, in_last_piece)
@@ -73,7 +72,7 @@ def carried_by_piece(pieces: Iterable[Visits], spec: Spec, together: bool) -> It
 
 
 def _of_the_same_patients(visits: Visits, piece: Visits) -> Visits:
-    same = pd.Index(visits.patients).isin(piece.patients)
+    same = pd.Index(visits.patients, dtype=object).isin(piece.patients)
     return Visits(visits.rows[same], visits.patients[same], visits.days[same])
 
 

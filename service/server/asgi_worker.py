@@ -3,6 +3,9 @@
 It overrides private methods, so pyproject.toml pins gunicorn's major version.
 """
 
+# gunicorn's type stubs leave out what is private.
+# pyright: reportAttributeAccessIssue=false
+
 import asyncio
 import logging
 import os
@@ -113,11 +116,11 @@ class Connection(ASGIProtocol):
 class Worker(ASGIWorker):
     async def _serve(self) -> None:
         self.service = service = cast(Service, self.asgi)
-        siblings: Siblings = self.app.siblings  # pyright: ignore
+        siblings: Siblings = self.app.siblings
         self._lanes = Lanes(service, siblings)
         self.asgi = Edge(service, self._lanes)
         listeners = [listener.sock for listener in self.sockets]
-        tls = self.app.tls  # pyright: ignore
+        tls = self.app.tls
         self.intake = Intake(listeners, lambda: Connection(self), tls, service.settings, siblings)
         asyncio.get_running_loop().set_exception_handler(_log_without_values)
 

@@ -147,7 +147,9 @@ class _Master(Arbiter):
     def manage_workers(self) -> None:
         """gunicorn calls this every second, and after each signal."""
         self._server.keys.refresh()
-        living = {pid: own for pid, own in self.WORKERS.items() if pid not in self._stopping}
+        living: dict[int, Any] = {
+            pid: own for pid, own in self.WORKERS.items() if pid not in self._stopping
+        }
         self._stopping &= self.WORKERS.keys()
         self._outdated &= living.keys()
         current = [worker for pid, worker in living.items() if pid not in self._outdated]

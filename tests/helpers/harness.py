@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -21,6 +22,8 @@ from werkzeug import Client, Request, Response
 
 from acsrisk.schemas.manifest import MANIFEST_FILE, ONNX_FILE, dump_manifest, sha256
 from acsrisk.store.bundle import read_bundle
+
+from .load import TLS_PORTS
 
 ACSRISK = str(Path(sys.executable).with_name("acsrisk"))
 JSON = {"Content-Type": "application/json"}
@@ -65,9 +68,19 @@ class Server:
     """`acsrisk serve`, logging to a file in `folder`."""
 
     def __init__(
-        self, folder: Path, *options: object, env: dict[str, str] | None = None, **popen: Any
+        self,
+        folder: Path,
+        *options: object,
+        env: dict[str, str] | None = None,
+        tls: bool = False,
+        **popen: Any,
     ) -> None:
         self.port = free_port()
+        TLS_PORTS.pop(self.port, None)
+        if tls:
+            name = f"tls-{self.port}"
+            TLS_PORTS[self.port] = ssl.create_default_context(cadata=make_certificate(folder, name))
+            options += "--tls-cert", f"{name}.pem", "--tls-key", f"{name}.key"
         self._log = folder / f"service-{self.port}.log"
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -111,6 +124,10 @@ class Server:
         return psutil.Process(self.process.pid).children()
 
     def connect(self, timeout: float = 30) -> http.client.HTTPConnection:
+        if context := TLS_PORTS.get(self.port):
+            return http.client.HTTPSConnection(
+                "127.0.0.1", self.port, timeout=timeout, context=context
+            )
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
 
     def call(self, path: str, body: Any = None, headers: dict | None = None) -> Reply:

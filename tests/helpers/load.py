@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from itertools import count
 import numpy as np
 
 _GIVE_UP_SECONDS = 120
+# Port -> what trusts the server there, for those that speak TLS.
+TLS_PORTS: dict[int, ssl.SSLContext] = {}
 
 
 def request(path: str, body: dict | bytes | None = None, headers: dict | None = None) -> bytes:
@@ -63,7 +66,9 @@ class Client:
         reader, writer = (
             self._idle.pop()
             if self._idle
-            else await asyncio.open_connection("127.0.0.1", self._port)
+            else await asyncio.open_connection(
+                "127.0.0.1", self._port, ssl=TLS_PORTS.get(self._port)
+            )
         )
         writer.write(content)
         head = (await reader.readuntil(b"\r\n\r\n")).lower()

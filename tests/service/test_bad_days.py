@@ -1,5 +1,6 @@
 """The real service when its clients, its files or its host let it down."""
 
+import asyncio
 import gzip
 import http.client
 import http.server
@@ -246,25 +247,29 @@ def test_unread_answers_stay_within_the_budget(tmp_path):
         wait_for(lambda: server.call(f"{path}/predictions/batch", batch).status == 200)
 
 
+async def status_from(edge, method, path):
+    sent = []
+
+    async def receive():
+        return {"type": "http.request", "body": json.dumps(BODY).encode(), "more_body": False}
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"scheme": "http", "method": method, "path": path, "query_string": b""}
+    await edge(scope | {"http_version": "1.1", "headers": [(b"host", b"x")]}, receive, send)
+    return sent[0]["status"]
+
+
 def test_a_hook_is_not_skipped_by_the_fast_path():
-    app, seen, sent = create_app(watch=False), [], []
+    app, seen = create_app(watch=False), []
 
     async def predict():
-        async def receive():
-            return {"type": "http.request", "body": json.dumps(BODY).encode(), "more_body": False}
+        return await status_from(Edge(app, Lanes(app, Siblings(1))), "POST", PREDICT)
 
-        async def send(message):
-            sent.append(message.get("status"))
-
-        scope = {"scheme": "http", "method": "POST", "path": PREDICT, "query_string": b""}
-        scope |= {"http_version": "1.1", "headers": [(b"host", b"x")]}
-        await Edge(app, Lanes(app, Siblings(1)))(scope, receive, send)
-
-    assert not app.has_hooks
-    uvloop.run(predict())
+    assert not app.has_hooks and uvloop.run(predict()) == 200
     app.before_request(lambda: seen.append("hook"))
-    uvloop.run(predict())
-    assert sent == [200, None] * 2 and seen == ["hook"]
+    assert uvloop.run(predict()) == 200 and seen == ["hook"]
 
 
 def test_a_scrape_key_cannot_predict_and_the_log_names_the_caller(tmp_path, command):
@@ -306,3 +311,20 @@ def test_traces_join_the_callers_and_hold_no_patients_value(tmp_path):
         assert stage.parent_span_id == whole.span_id
         assert whole.start_time_unix_nano <= stage.start_time_unix_nano <= whole.end_time_unix_nano
     assert b"Zzyzx" not in body
+
+
+def test_a_busy_gpu_keeps_no_probe_waiting():
+    app, release = create_app(watch=False), threading.Event()
+    model = app.registry.model("stemi-30d", None)
+    graph, model.device = model.predictor.engine._graph, "cuda"
+    model.predictor.engine._graph = lambda *inputs: release.wait(10) and graph(*inputs)
+
+    async def ask_both():
+        edge = Edge(app, Lanes(app, Siblings(1)))
+        prediction = asyncio.create_task(status_from(edge, "POST", PREDICT))
+        await asyncio.sleep(0.05)
+        assert await status_from(edge, "GET", "/health/live") == 200 and not prediction.done()
+        release.set()
+        assert await prediction == 200
+
+    uvloop.run(ask_both())
