@@ -6,6 +6,7 @@ The failures part needs nginx. The exit status is 1 if any line says MISS.
 """
 
 import asyncio
+import gc
 import json
 import resource
 import shutil
@@ -19,6 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import uvloop
 from helpers.harness import Server, free_port, variant_files, wait_for, write_files
 from helpers.load import Tally, closed_loop, open_loop, request
 
@@ -281,5 +283,8 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     for name in [word for word in sys.argv[1:] if word != "--tls"] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            asyncio.run(PARTS[name](Path(scratch)))
+            # A client that pauses to collect garbage sends in bursts, and times its own delay.
+            gc.disable()
+            uvloop.run(PARTS[name](Path(scratch)))
+            gc.collect()
     sys.exit(any(missed))
