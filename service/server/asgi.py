@@ -1,6 +1,7 @@
 """The ASGI edge: each request through the middleware, read within its limits, and to its lane."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
@@ -21,6 +22,7 @@ _FREE_BYTES = 1 << 16
 _BATCHES_IN_MEMORY = 8
 # A client sees an early refusal only if it can finish sending.
 _DRAIN_BYTES = 128 << 20
+_ORIGIN = re.compile(r"^https?://[^/]*")
 _ENVIRON = {
     "wsgi.version": (1, 0),
     "wsgi.errors": sys.stderr,
@@ -40,10 +42,13 @@ def _environ_key(header: bytes) -> str:
 
 
 def _environ(scope: Message) -> dict[str, Any]:
+    path = scope["path"]
+    if not path.startswith("/"):  # A proxy may send the whole URL.
+        path = _ORIGIN.sub("", path)
     environ = _ENVIRON | {
         "wsgi.url_scheme": scope["scheme"],
         "REQUEST_METHOD": scope["method"],
-        "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        "PATH_INFO": path.encode().decode("latin-1"),
         "QUERY_STRING": scope["query_string"].decode("latin-1"),
         "SERVER_PROTOCOL": "HTTP/" + scope["http_version"],
     }

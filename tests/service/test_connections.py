@@ -80,6 +80,11 @@ def test_expect_gets_a_go_ahead_or_an_early_refusal(wire):
     assert replies(wire)[0][0] == 413 and wire.recv(1) == b""
 
 
+def test_a_target_may_be_a_whole_url(wire):
+    wire.sendall(request("http://localhost/health/live"))
+    assert replies(wire) == [(200, {"status": "UP"})]
+
+
 def test_head_and_http_1_0(wire):
     wire.sendall(b"HEAD /nothing HTTP/1.1\r\nHost: x\r\n\r\nGET /health/live HTTP/1.0\r\n\r\n")
     first, second, body = wire.makefile("rb").read().split(b"\r\n\r\n")
