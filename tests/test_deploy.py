@@ -22,6 +22,7 @@ import pytest
 import yaml
 from helpers.harness import variant_files, write_files
 
+from acsrisk.service.api.keys import ApiKeys
 from acsrisk.service.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -341,7 +342,9 @@ def test_make_secrets_creates_what_compose_needs_and_keeps_it(tmp_path):
 
     made = make()
     client_key = (tmp_path / "secrets/client_key").read_text()
-    assert made["api_keys"].split() == [client_key, made["scrape_key"]]
+    keys = ApiKeys(Settings(api_key_file=tmp_path / "secrets/api_keys"))
+    scopes = [keys.identify({"HTTP_X_API_KEY": key})[1] for key in (client_key, made["scrape_key"])]
+    assert scopes == [{"predict"}, {"metrics"}]
     assert len({client_key, made["scrape_key"], made["grafana_password"]}) == 3
     assert (tmp_path / "secrets").stat().st_mode & 0o777 == 0o700
     assert make() == made

@@ -57,6 +57,13 @@ def test_the_probes_file_is_this_graph():
     assert onnx.load(onnx_runtime.PROBE_FILE) == onnx.parser.parse_model(PROBE)
 
 
+def test_the_probe_passes_where_the_arithmetic_is_right(monkeypatch):
+    on_cpu = onnx_runtime.OnnxGraph(onnx_runtime.PROBE_FILE.read_bytes(), "cpu", 1)
+    for graph, is_sound in ((on_cpu, True), (lambda rows: 0 * rows, False)):
+        monkeypatch.setattr(onnx_runtime, "OnnxGraph", lambda *_, graph=graph: graph)
+        assert (onnx_runtime.cuda_fault.__wrapped__() is None) == is_sound
+
+
 def test_a_slice_of_a_partitioned_gpu_is_found(monkeypatch):
     def memory_of(handle):
         if handle != "slice":

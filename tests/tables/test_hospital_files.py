@@ -346,7 +346,8 @@ def test_yes_and_no_need_no_edit(files, words):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
 def test_key_files_and_specs_may_come_from_windows(tmp_path, encoding):
     (tmp_path / "keys").write_text("# clé\r\nsecret\r\n", encoding)
-    ApiKeys(Settings(api_key_file=tmp_path / "keys")).check({"HTTP_X_API_KEY": "secret"})
+    keys = ApiKeys(Settings(api_key_file=tmp_path / "keys"))
+    assert keys.identify({"HTTP_X_API_KEY": "secret"}) == (None, {"predict", "metrics"})
     text = 'name = "m"\nfeatures = [{name = "x", minimum = 0, maximum = 1}]\n'
     text += 'outcomes = [{name = "y", column = "y"}]'
     (tmp_path / "spec.toml").write_text(text, encoding)
