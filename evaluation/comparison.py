@@ -101,13 +101,14 @@ def pair_up(old: Predictor, new: Predictor, spec: Spec, cohort: Cohort) -> list[
     if not both.any():
         return []
     old_risks, new_risks = old.risks(old_rows[both]), new.risks(new_rows[both])
+    answered = cohort[both]
     columns = dict(new.spec.shared_outcomes(spec))
     return [
         Paired(
             new.spec.outcomes[in_new].name,
             Answers(old_risks[:, in_old], old.thresholds[in_old]),
             Answers(new_risks[:, in_new], new.thresholds[in_new]),
-            cohort[both],
+            answered,
             columns[in_new],
         )
         for in_old, in_new in old.spec.shared_outcomes(new.spec)

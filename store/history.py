@@ -15,6 +15,7 @@ from ..schemas.records import Count, dump_record, load_record
 HISTORY_FILE = "history.jsonl"
 # The latest promotion again, so that a rollback outlives the loss of either file.
 PROMOTION_FILE = "promoted.json"
+PROMOTE_ADVICE = "Run acsrisk promote to say which version is the default."
 
 Action = Literal["released", "held", "promoted", "rolled back", "pruned", "unreadable"]
 
@@ -63,7 +64,7 @@ class History:
             if entry.is_promotion:
                 return None
             if entry.action == "unreadable":
-                return f"{entry.why} Run acsrisk promote to say which version is the default."
+                return f"{entry.why} {PROMOTE_ADVICE}"
         return None
 
     @property

@@ -10,10 +10,9 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from .contract import Contract, breaking_changes, why_it_breaks
-from .history import History
+from .history import PROMOTE_ADVICE, History
 
 _OTHER_MEANING = "Its features, units, categories or outcomes are not those of the last default."
-_ADVICE = "Run acsrisk promote to say which version is the default."
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class _Succession:
         if decision.default is None and self._recorded and not decision.doubt:
             decision.doubt = (
                 f"Version {self._newest_recorded} should be the default, but is missing or "
-                f"invalid, and no other is known to be safe in its place. {_ADVICE}"
+                f"invalid, and no other is known to be safe in its place. {PROMOTE_ADVICE}"
             )
         return decision
 
@@ -156,7 +155,7 @@ class _Succession:
     def _doubt(self, one: int, other: int) -> None:
         self._decision.doubt = (
             f"Versions {one} and {other} would break each other's callers, and an earlier version "
-            f"that would tell which was held is missing or invalid. {_ADVICE}"
+            f"that would tell which was held is missing or invalid. {PROMOTE_ADVICE}"
         )
 
 

@@ -66,8 +66,9 @@ def draft_spec(
     notes += [note for outcome in outcomes for note in _screen(features, outcome)]
     patient_id = _patient_id(identifiers, repeated_numbers)
     lines = [*_opening(table, name, patient_id), *_tables(outcomes, features), ""]
-    lines += [f"# {' '.join(note.split())}" for note in dict.fromkeys(notes)]
-    return "\n".join(lines).rstrip() + "\n", list(dict.fromkeys(notes))
+    distinct_notes = list(dict.fromkeys(notes))
+    lines += [f"# {' '.join(note.split())}" for note in distinct_notes]
+    return "\n".join(lines).rstrip() + "\n", distinct_notes
 
 
 def _opening(table: Table, name: str, patient_id: Column | None) -> list[str]:

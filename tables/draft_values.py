@@ -58,9 +58,9 @@ def draft_values(table: Table, column: Column) -> Drafted:
     if len(numberlike) == len(found) and _are_ticked_boxes(numberlike):
         drafted = _categories(table, column, found)
         drafted.notes.append("lists ticked boxes, as in 1,2. A yes/no column for each is better.")
-    elif _are_measurements(numberlike, found) and not _is_a_code(column, found):
-        drafted = _numbers(table, column, found)
-    elif _are_measurements(numberlike, found):
+    elif not _are_measurements(numberlike, found):
+        drafted = _categories(table, column, found)
+    elif _is_a_code(column, found):
         if len(found) > MAX_CATEGORIES:
             raise Unusable("it looks like a site or a code, and not a measurement")
         drafted = _categories(table, column, found)
@@ -68,7 +68,7 @@ def draft_values(table: Table, column: Column) -> Drafted:
             "looks like a site or a code, so its numbers are drafted as categories."
         )
     else:
-        drafted = _categories(table, column, found)
+        drafted = _numbers(table, column, found)
     kept = {code_key(category) for category in drafted.entries.get("categories", ())}
     drafted.missing_words = sorted(
         {text for text in column.texts if text and code_key(text) in BLANKS - kept}
