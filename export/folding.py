@@ -4,7 +4,7 @@ Tokens are kept as [batch x tokens, width], so that each projection is one Gemm 
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -12,9 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from ..models.blocks import Block, FixedGraph, LearnedGraph
-from ..models.inputs import Inputs, constant
+from ..models.inputs import constant
 from ..models.networks import Network
-from ..models.tokenizer import Tokenizer
+from .columns import ColumnReader, Columns
+from .folded_head import FoldedHead
 
 _FUSED_DOMAIN, _ATTENTION_OPSET = "acsrisk", 23
 # Below this width, multiplying by a matrix costs less than scaling a row of a table.
@@ -26,59 +27,75 @@ def _affine(layer: nn.Linear) -> tuple[Tensor, Tensor]:
     return layer.weight.detach().double(), layer.bias.detach().double()
 
 
+class _Tokens(NamedTuple):
+    """What the first block's tokens are made from."""
+
+    slots: Tensor  # [batch, tokens]: rows of `_TokenReader.embeddings`.
+    numbers: Tensor | None  # [batch, tokens, 1]: 0 for a category. None if all are categories.
+
+
 class _Projection(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.weight, self.bias = constant(weight), None if bias is None else constant(bias)
 
-    def forward(self, tokens: Tensor, _: Inputs) -> Tensor:
+    def forward(self, tokens: Tensor, _: _Tokens) -> Tensor:
         return nn.functional.linear(tokens, self.weight, self.bias)
+
+
+class _TokenReader(nn.Module):
+    """Makes each of the tokens in `kept` an embedding, plus a number times a direction.
+
+    A number has two embeddings: for measured, and for not measured.
+    """
+
+    def __init__(self, network: Network, kept: np.ndarray) -> None:
+        super().__init__()
+        reader, tokenizer = network.reader, network.tokenizer
+        self.category_count = len(reader.categorical)
+        is_numeric = kept >= len(tokenizer.categorical)
+        numeric = kept[is_numeric] - len(tokenizer.categorical)
+        self.has_numbers = len(numeric) > 0
+
+        # Positions among the reader's features, whose numbers follow its categories.
+        positions = [*tokenizer.categorical, *(self.category_count + n for n in tokenizer.numeric)]
+        self.positions = constant(np.array(positions)[kept], torch.long)
+        number_slots = reader.slot_count + 2 * np.arange(len(tokenizer.numeric))
+        first_slots = np.append(reader.first_slots[tokenizer.categorical], number_slots)
+        self.first_slots = constant(first_slots[kept, None])
+
+        origins = tokenizer.origins.detach().double()
+        by_gap = torch.stack([origins, origins + tokenizer.gap_shifts.detach()], 1).flatten(0, 1)
+        by_category = tokenizer.embeddings.detach().double()[reader.trained_slots]
+        self.embeddings = torch.cat([by_category, by_gap])
+        self.directions = torch.zeros(len(kept), origins.shape[1]).double()
+        self.directions[torch.as_tensor(is_numeric)] = tokenizer.directions.detach().double()[numeric]
+
+    def forward(self, columns: Columns) -> _Tokens:
+        choices, numbers = columns.categories, None
+        if self.has_numbers:
+            choices = torch.cat([choices, columns.gaps[self.category_count :]])
+            # A category's direction is 0, so any finite number will do for it.
+            numbers = torch.cat([columns.categories, columns.numbers])
+            numbers = numbers.index_select(0, self.positions).T.unsqueeze(-1)
+        slots = choices.index_select(0, self.positions) + self.first_slots
+        return _Tokens(slots.T.long(), numbers)
 
 
 class _Lookup(nn.Module):
     """A projection of the first block's tokens, from tables: each depends on one feature alone."""
 
-    def __init__(
-        self, tokenizer: Tokenizer, kept: np.ndarray, weight: Tensor, bias: Tensor | None
-    ) -> None:
+    def __init__(self, reader: _TokenReader, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.tokenizer, self.width = tokenizer, len(weight)
-        categorical = len(tokenizer.categorical)
-        numeric = kept[kept >= categorical] - categorical
-        self.categorical = _selection(kept[kept < categorical], categorical)
-        self.numeric = _selection(numeric, len(tokenizer.numeric))
-        embeddings, directions, gap_shifts, origins = (
-            table.detach().double() @ weight.T
-            for table in (
-                tokenizer.embeddings,
-                tokenizer.directions,
-                tokenizer.gap_shifts,
-                tokenizer.origins,
-            )
-        )
-        offset = 0 if bias is None else bias
-        self.embeddings = constant(embeddings + offset)
-        self.directions = constant(directions[numeric])
-        self.gap_shifts = constant(gap_shifts[numeric])
-        self.origins = constant(origins[numeric] + offset)
+        self.width = len(weight)
+        self.embeddings = constant(reader.embeddings @ weight.T + (0 if bias is None else bias))
+        self.directions = constant(reader.directions @ weight.T)
 
-    def forward(self, _: Tensor, inputs: Inputs) -> Tensor:
-        parts = []
-        if self.categorical:
-            slots = self.categorical(self.tokenizer.slots(inputs.slots))
-            parts.append(nn.functional.embedding(slots, self.embeddings))
-        if self.numeric:
-            numbers = self.numeric(self.tokenizer.numbers(inputs.numbers)).unsqueeze(-1)
-            gaps = self.numeric(self.tokenizer.gaps(inputs.gaps)).unsqueeze(-1)
-            parts.append(numbers * self.directions + gaps * self.gap_shifts + self.origins)
-        return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).reshape(-1, self.width)
-
-
-def _selection(columns: np.ndarray, among: int) -> Callable[[Tensor], Tensor] | None:
-    if not len(columns):
-        return None
-    index = torch.as_tensor(columns)
-    return lambda table: table if len(columns) == among else table.index_select(1, index)
+    def forward(self, _: Tensor, inputs: _Tokens) -> Tensor:
+        tokens = nn.functional.embedding(inputs.slots, self.embeddings)
+        if inputs.numbers is not None:
+            tokens = tokens + inputs.numbers * self.directions
+        return tokens.reshape(-1, self.width)
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, heads: int, *barrier: Tensor) -> Tensor:
@@ -162,7 +179,7 @@ class _FoldedBlock(nn.Module):
         self.value, self.output = project(value, None), _Projection(output, output_bias)
         self.barrier = _barrier(attention.weigh, kept)
 
-    def forward(self, tokens: Tensor, inputs: Inputs) -> Tensor:
+    def forward(self, tokens: Tensor, inputs: _Tokens) -> Tensor:
         block, width, mixed = self.block, int(tokens.shape[1]), tokens
         if not self.alone:
             sides = [
@@ -183,13 +200,13 @@ class _Stream(nn.Module):
 
     def __init__(self, network: Network, kept: np.ndarray, alone: bool, fused: bool) -> None:
         super().__init__()
-        tokenizer, self.count = network.tokenizer, len(kept)
-        self.width = tokenizer.embeddings.shape[1]
-        self.tokens = _Lookup(tokenizer, kept, torch.eye(self.width).double(), None)
-        by_table = not self.tokens.numeric or self.width >= _WIDTH_FOR_NUMERIC_TABLES
+        self.count, self.width = len(kept), network.tokenizer.embeddings.shape[1]
+        self.reader = _TokenReader(network, kept)
+        self.tokens = _Lookup(self.reader, torch.eye(self.width).double(), None)
+        by_table = not self.reader.has_numbers or self.width >= _WIDTH_FOR_NUMERIC_TABLES
 
         def lookup(weight: Tensor, bias: Tensor | None) -> nn.Module:
-            return _Lookup(tokenizer, kept, weight, bias)
+            return _Lookup(self.reader, weight, bias)
 
         blocks: Any = network.blocks
         self.blocks = nn.ModuleList(
@@ -197,13 +214,14 @@ class _Stream(nn.Module):
             for n, block in enumerate(blocks)
         )
 
-    def forward(self, inputs: Inputs) -> list[Tensor]:
-        """Each block's output, as [batch, tokens, width]."""
-        tokens, levels = self.tokens(inputs.gaps, inputs), []
+    def forward(self, columns: Columns) -> list[Tensor]:
+        """Each block's output, as [batch, tokens, width]. With no blocks, the tokens."""
+        inputs = self.reader(columns)
+        tokens, levels = self.tokens(inputs.slots, inputs), []
         for block in self.blocks:
             tokens = block(tokens, inputs)
             levels.append(tokens.reshape(-1, self.count, self.width))
-        return levels
+        return levels or [tokens.reshape(-1, self.count, self.width)]
 
 
 class FoldedNetwork(nn.Module):
@@ -214,26 +232,22 @@ class FoldedNetwork(nn.Module):
         self.network, isolated = network.eval(), _isolated(network)
         groups = [(np.flatnonzero(isolated == alone), alone) for alone in (False, True)]
         self.streams = nn.ModuleList(
-            _Stream(network, kept, alone, fused)
-            for kept, alone in groups
-            if len(kept) and network.blocks
+            _Stream(network, kept, alone, fused) for kept, alone in groups if len(kept)
         )
+        self.reader, self.head = ColumnReader(network.reader), FoldedHead(network)
 
-    def context(self, inputs: Inputs) -> Tensor:
+    def context(self, columns: Columns) -> Tensor:
         network = self.network
-        if not self.streams:
-            return network.context(inputs)
         assert network.from_tokens is not None
-        streams: list[Sequence[Tensor]] = [stream(inputs) for stream in self.streams]
+        streams: list[Sequence[Tensor]] = [stream(columns) for stream in self.streams]
         if not network.pooled:
             return network.from_tokens(streams[0][-1].flatten(1))
         sums = [torch.cat([level.sum(1) for level in levels], 1) for levels in streams]
         return network.from_tokens(sum(sums[1:], sums[0]) / len(network.tokenizer.token_features))
 
     def forward(self, features: Tensor) -> Tensor:
-        inputs = self.network.reader(features)
-        context = None if self.network.from_tokens is None else self.context(inputs)
-        return self.network.head(inputs, context)
+        columns = self.reader(features)
+        return self.head(columns, self.context(columns) if self.streams else None)
 
 
 def _isolated(network: Network) -> np.ndarray:

@@ -33,7 +33,7 @@ Risks = Callable[[np.ndarray], np.ndarray]
 class _Head(nn.Module):
     """The network after its transformer."""
 
-    def __init__(self, network: Network, calibrator: nn.Module) -> None:
+    def __init__(self, network: FoldedNetwork, calibrator: nn.Module) -> None:
         super().__init__()
         self.network, self.calibrator = network, calibrator
 
@@ -46,10 +46,11 @@ class _Fused(nn.Module):
 
     def __init__(self, network: Network, calibrator: nn.Module) -> None:
         super().__init__()
-        self.folded, self.head = FoldedNetwork(network, fused=True), _Head(network, calibrator)
+        self.folded = FoldedNetwork(network, fused=True)
+        self.head = _Head(self.folded, calibrator)
 
     def context(self, rows: Tensor) -> Tensor:
-        return self.folded.context(self.folded.network.reader(rows))
+        return self.folded.context(self.folded.reader(rows))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         context = self.context(features)

@@ -13,13 +13,13 @@ from .inputs import Inputs, Reader, constant
 
 # Outcomes share most of each term, or a rare outcome's own terms would fit noise.
 _OWN_SHARE = 0.3
-_CURVES = 3
+CURVES = 3
 
 
-def _rising_curves(numbers: Tensor) -> Tensor:
-    """A line, and the two halves of a parabola, each turned to rise: [batch, 3 x numbers]."""
+def rising_curves(numbers: Tensor, axis: int = 1) -> Tensor:
+    """A line, and the two halves of a parabola, each turned to rise, joined along `axis`."""
     above, below = numbers.relu(), (-numbers).relu()
-    return torch.cat([numbers, above * above / 3, below * below / -3], 1)
+    return torch.cat([numbers, above * above / 3, below * below / -3], axis)
 
 
 def _category_columns(feature: Feature) -> tuple[np.ndarray, list[int]]:
@@ -70,9 +70,9 @@ class MainEffects(nn.Module):
             signs += own_signs
         self.flags = constant(np.hstack(flags))
         self.flag_count = len(signs)
-        signs += [features[index].sign for index in reader.numeric] * _CURVES
+        signs += [features[index].sign for index in reader.numeric] * CURVES
         numbers = reader(torch.as_tensor(rows, dtype=torch.float32)).numbers
-        self.centres = constant(_rising_curves(numbers).mean(0))
+        self.centres = constant(rising_curves(numbers).mean(0))
 
         self.signs = constant(np.array(signs)[:, None])
         self.in_use = constant(np.array(signs, bool)[:, None] | settings.linear_skip)
@@ -89,17 +89,21 @@ class MainEffects(nn.Module):
         cancelling = -self.shared / _OWN_SHARE
         self.own.copy_(torch.where((self.own - cancelling) * self.signs < 0, cancelling, self.own))
 
-    def forward(self, inputs: Inputs, hidden: Tensor) -> Tensor:
+    def weights(self) -> tuple[Tensor, Tensor]:
+        """[slots, outcomes] and [curves, outcomes]."""
         weights = (self.shared + self.own * _OWN_SHARE) * self.in_use
+        return self.flags @ weights[: self.flag_count], weights[self.flag_count :]
+
+    def forward(self, inputs: Inputs, hidden: Tensor) -> Tensor:
+        by_slot, by_curve = self.weights()
         gains = nn.functional.elu(inputs.gaps @ self.gain_from_gaps + hidden @ self.gain_from_head)
         gains = (gains + 1) * (1 - inputs.gaps)
         terms = []
         if self.category_count:
-            table = self.flags @ weights[: self.flag_count]
             own_gains = gains[:, : self.category_count].unsqueeze(-1)
-            terms.append((nn.functional.embedding(inputs.slots, table) * own_gains).sum(1))
+            terms.append((nn.functional.embedding(inputs.slots, by_slot) * own_gains).sum(1))
         if self.number_count:
-            own_gains = torch.cat([gains[:, self.category_count :]] * _CURVES, 1)
-            curves = _rising_curves(inputs.numbers) - self.centres
-            terms.append(curves * own_gains @ weights[self.flag_count :])
+            own_gains = torch.cat([gains[:, self.category_count :]] * CURVES, 1)
+            curves = rising_curves(inputs.numbers) - self.centres
+            terms.append(curves * own_gains @ by_curve)
         return sum(terms[1:], terms[0])

@@ -67,6 +67,7 @@ class Network(nn.Module):
         summary = settings.width * (settings.blocks if self.pooled else tokens)
         self.from_tokens = nn.Linear(summary, settings.head_width) if tokens else None
         numbers = [] if layout.numeric_tokens else free_positions(reader.numeric, features)
+        self.numbers_in_head = numbers
         self.head_numbers = selection(numbers, len(reader.numeric))
         self.from_numbers = nn.Linear(len(numbers), settings.head_width) if numbers else None
         self.from_gaps = nn.Parameter(torch.zeros(len(reader.columns), settings.head_width))
