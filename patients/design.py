@@ -29,37 +29,49 @@ class Design:
         self.width = int(ends[-1])
         self.columns = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
         self.feature_of_column = np.repeat(np.arange(len(widths)), widths)
-        curves = [
-            curve
-            for d in distributions
-            for curve in (self._flag_curves(d) if d.quantiles is None else [_scores(d.quantiles)])
-        ] or [(np.zeros(1), np.zeros(1))]
-        # Each column is a piecewise-linear function of its feature. Laid end to end on one axis,
-        # a single interpolation serves them all.
-        self._low = np.array([knots[0] for knots, _ in curves])
-        self._span = np.array([max(knots[-1] - knots[0], 1e-12) for knots, _ in curves])
-        self._start = 2.0 * np.arange(len(curves))
-        self._knots = np.concatenate(
-            [(x - self._low[i]) / self._span[i] + self._start[i] for i, (x, _) in enumerate(curves)]
-        )
-        self._values = np.concatenate([values for _, values in curves])
-        self._knots, self._values = np.append(_GAP_KNOT, self._knots), np.append(0, self._values)
-        self._end = np.array([float(len(knots) > 1) for knots, _ in curves])
 
-    @staticmethod
-    def _flag_curves(distribution: Distribution) -> list[tuple[np.ndarray, np.ndarray]]:
-        assert distribution.shares is not None
-        return [
-            (category + np.array([-1.0, 0, 1]), np.array([0, 1, 0]) - distribution.shares[category])
-            for category in distribution.contrasts
-        ]
+        # Each flag's category and its share. A number's column has NaN and 0.
+        self.categories, self.shares = np.full(self.width, np.nan), np.zeros(self.width)
+        for columns, distribution in zip(self.columns, distributions, strict=True):
+            if distribution.shares is not None:
+                self.categories[columns] = distribution.contrasts
+                self.shares[columns] = distribution.shares[distribution.contrasts]
+        self.score_columns = np.flatnonzero(np.isnan(self.categories))
+        quantiles = [d.quantiles for d in distributions if d.quantiles is not None]
+        self._curves = _Curves(list(map(_scores, quantiles))) if quantiles else None
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """[rows, width], with 0, the mean, wherever a value is missing."""
-        along = (rows.take(self.feature_of_column, axis=1) - self._low) / self._span
+        values = rows.take(self.feature_of_column, axis=1)
+        design = (values == self.categories) - self.shares
+        design *= ~np.isnan(values)
+        if self._curves:
+            design[:, self.score_columns] = self._curves.at(values.take(self.score_columns, 1))
+        return design
+
+
+class _Curves:
+    """A piecewise-linear function for each column, given by its knots and its values there.
+
+    They are laid end to end on one axis, so that a single interpolation serves them all.
+    """
+
+    def __init__(self, curves: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        self._low = np.array([knots[0] for knots, _ in curves])
+        self._span = np.array([max(knots[-1] - knots[0], 1e-12) for knots, _ in curves])
+        self._start = 2.0 * np.arange(len(curves))
+        self._end = np.array([float(len(knots) > 1) for knots, _ in curves])
+        placed = [
+            (knots - self._low[column]) / self._span[column] + self._start[column]
+            for column, (knots, _) in enumerate(curves)
+        ]
         # A gap goes to a knot of its own, before all the curves.
-        placed = np.fmax(np.minimum(np.maximum(along, 0), self._end) + self._start, _GAP_KNOT)
-        return np.interp(placed, self._knots, self._values)
+        self._knots = np.concatenate([[_GAP_KNOT], *placed])
+        self._values = np.concatenate([[0], *(values for _, values in curves)])
+
+    def at(self, numbers: np.ndarray) -> np.ndarray:
+        along = np.minimum(np.maximum((numbers - self._low) / self._span, 0), self._end)
+        return np.interp(np.fmax(along + self._start, _GAP_KNOT), self._knots, self._values)
 
 
 def _scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
