@@ -1,12 +1,14 @@
 """Which features account for the gap between a patient's risk and a reference's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..patients.encoder import Patient
 from ..schemas.errors import FieldIssue, Refusal, issue
 from ..schemas.features import Feature
 from .changes import Change, Changer, apply_ratio
-from .contributions import contributions
+from .contributions import Contributions, contributions
 from .predictor import Json, Predictor
 from .scenarios import describe
 
@@ -22,16 +24,7 @@ def attributions(predictor: Predictor, request: Json) -> Json:
     outcome = _outcome(predictor, request, change)
     kind, references = _references(predictor, request, answer)
     found = contributions(predictor, change.row, references, outcome)
-    shown, shown_references = (
-        _for_display(predictor, rows) for rows in (change.row[None], references)
-    )
-    lines: list[Json] = [
-        _line(feature.name, "FEATURE", found.sizes.item(index), found.standard_errors.item(index))
-        | {"imputed": patient.lacks(index) and index not in change.comparators}
-        | feature.typed(shown.item(index))
-        | _reference_value(feature, shown_references[:, index])
-        for index, feature in enumerate(spec.features)
-    ]
+    lines = _feature_lines(predictor, patient, change, references, found)
     risk = found.risk
     for name, effect in change.effects.items():
         before, risk = risk, apply_ratio(effect.measure, effect.ratio, risk)
@@ -47,6 +40,28 @@ def attributions(predictor: Predictor, request: Json) -> Json:
     } | answer
 
 
+def _feature_lines(
+    predictor: Predictor,
+    patient: Patient,
+    change: Change,
+    references: np.ndarray,
+    found: Contributions,
+) -> list[Json]:
+    features = predictor.spec.features
+    (values,) = _for_display(predictor, change.row[None]).tolist()
+    reference_values = _middle_reference(features, _for_display(predictor, references))
+    sizes, errors = found.sizes.tolist(), found.standard_errors.tolist()
+    lines = []
+    for index, feature in enumerate(features):
+        line = _line(feature.name, "FEATURE", sizes[index], errors[index])
+        line["imputed"] = patient.lacks(index) and index not in change.comparators
+        line |= feature.typed(values[index])
+        key = "referenceCategory" if feature.categories else "referenceNumericValue"
+        line[key] = feature.decode(reference_values[index])
+        lines.append(line)
+    return lines
+
+
 def _for_display(predictor: Predictor, rows: np.ndarray) -> np.ndarray:
     gaps = np.isnan(rows)
     return predictor.likeliest.values(rows, gaps) if gaps.any() else rows
@@ -56,11 +71,16 @@ def _line(name: str, kind: str, contribution: float, error: float) -> Json:
     return {"feature": name, "kind": kind, "contribution": contribution, "standardError": error}
 
 
-def _reference_value(feature: Feature, values: np.ndarray) -> Json:
-    """Of several references, the commonest category or the median."""
-    if feature.is_categorical:
-        return {"referenceCategory": feature.decode(int(np.bincount(values.astype(int)).argmax()))}
-    return {"referenceNumericValue": sorted(values.tolist())[len(values) // 2]}
+def _middle_reference(features: Sequence[Feature], references: np.ndarray) -> list[float]:
+    """Of several references, each feature's commonest category or its median."""
+    if len(references) == 1:
+        return references[0].tolist()
+    return [
+        int(np.bincount(values.astype(int)).argmax())
+        if feature.is_categorical
+        else sorted(values.tolist())[len(values) // 2]
+        for feature, values in zip(features, references.T, strict=True)
+    ]
 
 
 def _outcome(predictor: Predictor, request: Json, change: Change) -> int:

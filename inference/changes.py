@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,19 @@ class Change:
     warnings: list[FieldIssue] = field(default_factory=list)
 
 
+# Feature index -> its new value, and the field that asks for it.
+_Targets = dict[int, tuple[float, str]]
+
+
+class _Draft(NamedTuple):
+    """A change that has yet to be held to the rules and the training range."""
+
+    change: Change
+    place: str
+    targets: _Targets
+    errors: list[FieldIssue]
+
+
 def apply_ratio(measure: str, ratio: float, risk: float) -> float:
     if measure == "odds-ratio":
         return ratio * risk / (1 - risk + ratio * risk)
@@ -46,10 +59,32 @@ class Changer:
         self._suggestions: dict[str, str] = {}
 
     def change(self, scenario: Mapping[str, Any], place: str) -> Change:
+        (change,) = self.changes({place: scenario})
+        if isinstance(change, Refusal):
+            raise change
+        return change
+
+    def changes(self, scenarios: Mapping[str, Mapping[str, Any]]) -> list[Change | Refusal]:
+        """For the scenario at each place in a request. Their rows are checked together."""
+        drafts = [self._draft(scenario, place) for place, scenario in scenarios.items()]
+        rows = np.array([draft.change.row for draft in drafts])
+        breaking, unfamiliar = self._encoder.rules.breaking(rows), self._encoder.unfamiliar(rows)
+        results: list[Change | Refusal] = []
+        for position, draft in enumerate(drafts):
+            errors = draft.errors
+            if position in breaking and not errors:
+                errors = self._broken_rules(draft.change, draft.targets)
+            if errors:
+                results.append(Refusal(errors))
+            else:
+                self._assess(draft, unfamiliar[position])
+                results.append(draft.change)
+        return results
+
+    def _draft(self, scenario: Mapping[str, Any], place: str) -> _Draft:
         errors: list[FieldIssue] = []
         offers = self._named_offers(scenario.get("interventions", []), place, errors)
-        # Feature index -> its new value, and the field that asks for it.
-        targets: dict[int, tuple[float, str]] = {}
+        targets: _Targets = {}
         for offer, where in offers:
             errors += self._objections(offer, where)
             self._edit(offer.set, offer.add, {}, where, where, targets, errors)
@@ -71,13 +106,9 @@ class Changer:
         errors += self._conflicts(offers, change, place)
         if not errors:
             errors += self._start_from_comparators(change, targets.keys(), place)
-            errors += self._broken_rules(change, targets)
-        if errors:
-            raise Refusal(errors)
-        self._assess(change, {index: targets[index][1] for index in change.changed}, place)
-        return change
+        return _Draft(change, place, targets, errors)
 
-    def _apply(self, change: Change, targets: dict[int, tuple[float, str]]) -> None:
+    def _apply(self, change: Change, targets: _Targets) -> None:
         """Adds to `targets` the derived changes that move with them."""
         for index, (value, _) in sorted(targets.items()):
             if value != change.row[index]:
@@ -104,11 +135,7 @@ class Changer:
                     change.comparators.append(index)
         return []
 
-    def _broken_rules(
-        self, change: Change, targets: dict[int, tuple[float, str]]
-    ) -> list[FieldIssue]:
-        if not (self._encoder.rules and targets):
-            return []
+    def _broken_rules(self, change: Change, targets: _Targets) -> list[FieldIssue]:
         return [
             issue(targets[index][1], "CONTRADICTORY", message)
             for index, message in self._encoder.rules.breaches(change.row)
@@ -165,7 +192,7 @@ class Changer:
         units: Mapping[int, str],
         place: str,
         blame: str | None,
-        targets: dict[int, tuple[float, str]],
+        targets: _Targets,
         errors: list[FieldIssue],
     ) -> None:
         """Adds to `targets`. Errors name `blame`, or else the member of `set` or `add`."""
@@ -212,9 +239,9 @@ class Changer:
             conflicts.append(issue(f"{place}.interventions", "CONTRADICTORY", message))
         return conflicts
 
-    def _assess(self, change: Change, fields: dict[int, str], place: str) -> None:
+    def _assess(self, draft: _Draft, unfamiliar: np.ndarray) -> None:
         """A mix has its weakest part's evidence."""
-        encoder = self._encoder
+        encoder, change, place = self._encoder, draft.change, draft.place
         if all(encoder.features[index].randomised for index in change.changed):
             if change.effects:
                 change.evidence = "TRIAL_EFFECT"
@@ -228,9 +255,8 @@ class Changer:
         if change.effects and len(change.effects) + len(change.changed) > 1:
             message = "Its parts are applied one after another; no trial tested them together."
             change.warnings.append(issue(place, "UNTESTED_COMBINATION", message))
-        unfamiliar = encoder.unfamiliar(change.row[None])[0]
         change.warnings += [
-            encoder.warning(index, change.row.item(index), where)
-            for index, where in fields.items()
+            encoder.warning(index, change.row.item(index), draft.targets[index][1])
+            for index in change.changed
             if unfamiliar[index]
         ]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..patients.encoder import Patient
-from ..schemas.errors import FieldIssue, Refusal
+from ..schemas.errors import Refusal
 from .changes import Change, Changer, apply_ratio
 from .predictor import Json, Predictor
 
@@ -18,14 +18,7 @@ def scenarios(predictor: Predictor, request: Json) -> Json:
     changes, skipped = [], []
     # A generated Java client sends an empty list for one that was never set.
     if request.get("scenarios"):
-        errors: list[FieldIssue] = []
-        for position, scenario in enumerate(request["scenarios"]):
-            try:
-                changes.append(changer.change(scenario, f"scenarios[{position}]"))
-            except Refusal as refusal:
-                errors += refusal.errors
-        if errors:
-            raise Refusal(errors)
+        changes = _asked_for(changer, request["scenarios"])
     else:
         for offer in predictor.spec.interventions:
             try:
@@ -44,6 +37,14 @@ def scenarios(predictor: Predictor, request: Json) -> Json:
         ],
         "notApplicable": skipped,
     }
+
+
+def _asked_for(changer: Changer, scenarios: list[Json]) -> list[Change]:
+    results = changer.changes({f"scenarios[{n}]": own for n, own in enumerate(scenarios)})
+    errors = [error for own in results if isinstance(own, Refusal) for error in own.errors]
+    if errors:
+        raise Refusal(errors)
+    return [own for own in results if isinstance(own, Change)]
 
 
 def describe(predictor: Predictor, change: Change) -> Json:

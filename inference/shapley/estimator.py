@@ -57,18 +57,26 @@ def _enumerate(game: Game) -> Solution:
     return Solution(contributions / len(values), errors, risk, base_risk, True, True, int(ends[-1]))
 
 
+def _chances_of_references(base_risks: np.ndarray, risk: float) -> np.ndarray:
+    """Risks swing more, the higher they are, so riskier references are drawn more often."""
+    swing = np.sqrt(base_risks * (1 - base_risks)) + 1e-6
+    swing = swing * (swing + np.sqrt(risk * (1 - risk)))
+    return swing / swing.sum()
+
+
 class _Sampler:
     """Draws coalitions with their complements, until the error is small enough."""
 
     def __init__(self, game: Game, seed: int) -> None:
         self._game, self._rng = game, np.random.default_rng(seed)
         self._surrogate, self._players = Surrogate(game), len(game.players)
-        self._end_values = game.value(np.vstack([game.references, game.patient]))
-        self._risk, self._base_risks = self._end_values[-1], self._end_values[:-1]
-        # Risks swing more, the higher they are, so riskier references are drawn more often.
-        swing = np.sqrt(self._base_risks * (1 - self._base_risks)) + 1e-6
-        swing = swing * (swing + np.sqrt(self._risk * (1 - self._risk)))
-        self._chances = swing / swing.sum()
+        self._ends = np.vstack([game.references, game.patient])
+        self._end_values: np.ndarray = np.empty(0)
+        self._chances = np.ones(1)
+        # A lone reference needs no weighing, so its ends wait for the first sample's call.
+        if len(game.references) > 1:
+            self._end_values = game.value(self._ends)
+            self._chances = _chances_of_references(self._end_values[:-1], self._end_values[-1])
         self._coalitions = np.empty((0, self._players), bool)
         self._references = np.empty(0, int)
         self._pair_values = np.empty((0, 2))
@@ -81,10 +89,9 @@ class _Sampler:
             contributions, errors = self._estimate()
             excess = excess_error(contributions, errors, target_error)
             if excess < 1 or pairs >= most:
-                base_risk, rows = self._base_risks.mean(), 2 * pairs + len(self._end_values)
-                return Solution(
-                    contributions, errors, self._risk, base_risk, False, excess < 1, rows
-                )
+                risk, base_risk = self._end_values[-1], self._end_values[:-1].mean()
+                rows = 2 * pairs + len(self._ends)
+                return Solution(contributions, errors, risk, base_risk, False, excess < 1, rows)
             # The error falls with the root of the sample, and faster while that is small.
             pairs = min(most, math.ceil(pairs * min(max(excess**1.5, 1.2), 3)))
 
@@ -93,7 +100,12 @@ class _Sampler:
         references = self._chances.cumsum()[:-1].searchsorted(points[:, 1])
         coalitions = draw_coalitions(points[:, 0], self._players, self._rng)
         both = np.stack([coalitions, ~coalitions], axis=1).reshape(-1, self._players)
-        values = self._game.value(self._game.rows(both, references.repeat(2)))
+        rows = self._game.rows(both, references.repeat(2))
+        if len(self._end_values):
+            values = self._game.value(rows)
+        else:
+            values = self._game.value(np.vstack([self._ends, rows]))
+            self._end_values, values = values[: len(self._ends)], values[len(self._ends) :]
         self._coalitions = np.vstack([self._coalitions, coalitions])
         self._references = np.append(self._references, references)
         self._pair_values = np.vstack([self._pair_values, values.reshape(-1, 2)])
