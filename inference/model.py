@@ -5,7 +5,8 @@ from typing import Any
 
 from marshmallow import Schema
 
-from ..patients.plain_batches import PlainBatch
+from ..patients.encoder import Patient
+from ..patients.plain_requests import PlainBatch
 from ..schemas import requests
 from ..schemas.errors import Refusal
 from ..schemas.manifest import REDUCED_FILE
@@ -55,6 +56,13 @@ class Model:
     def _identity(self) -> Json:
         return {"model": {"name": self.name, "version": self.version, "digest": self.digest}}
 
+    def read_plain(self, operation: str, text: bytes | bytearray) -> Patient | PlainBatch | None:
+        """A body for `answer`, straight from its JSON. None where that has to be parsed."""
+        plain = self.predictor.plain_requests
+        if plain and operation == "predictions":
+            return plain.patient(text)
+        return plain.batch(text) if plain and operation == "predictions/batch" else None
+
     def answer(self, operation: str, body: Any) -> Json:
         """The answer of a POST route, named by the end of its path."""
         (answer,) = self.answer_each(operation, [body])
@@ -66,7 +74,12 @@ class Model:
         """The same for separate requests. Predictions share one call of the network."""
         predictor = self.predictor
         if operation == "predictions":
-            loaded = [request_or_refusal(requests.PREDICTION, b, predictor.limits) for b in bodies]
+            loaded = [
+                body
+                if isinstance(body, Patient)
+                else request_or_refusal(requests.PREDICTION, body, predictor.limits)
+                for body in bodies
+            ]
             answers = predictor.predict_each(loaded)
         else:
             answers = [self._work(operation, body) for body in bodies]

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..patients.encoder import Encoder, Patient
+from ..patients.encoder import Encoder, Patient, Request
 from ..patients.likeliest import Likeliest
-from ..patients.plain_batches import PlainBatch, PlainBatches
+from ..patients.plain_requests import PlainBatch, PlainRequests
 from ..patients.rows import RowChecker
 from ..schemas.errors import Refusal, nearest, quote
 from ..schemas.manifest import Manifest
@@ -55,10 +55,9 @@ class Predictor:
         self.recent_passes = 1.0
         self.answers = Answers(manifest, self.encoder, self.likeliest)
         self._row_checker = RowChecker(self.encoder)
-        self._plain_batches = None
+        self.plain_requests = None
         if not self.encoder.history.derivations:
-            ranges, most = self._row_checker.ranges, limits.max_patients
-            self._plain_batches = PlainBatches(self.spec.features, ranges, most)
+            self.plain_requests = PlainRequests(self.spec.features, limits.max_patients)
         self.observer = Observer()
         self.thresholds: list[float] = manifest.thresholds.tolist()
 
@@ -68,7 +67,7 @@ class Predictor:
             raise result
         return result
 
-    def _patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
+    def _patients(self, requests: Sequence[Request]) -> list[Patient | Refusal]:
         start = perf_counter()
         patients = self.encoder.patients(requests)
         self.observer.stage("encoding", perf_counter() - start)
@@ -106,7 +105,7 @@ class Predictor:
         return risks
 
     def predict_each(
-        self, requests: Sequence[Mapping[str, Any] | Refusal], one_request: bool = False
+        self, requests: Sequence[Request], one_request: bool = False
     ) -> list[Json | Refusal]:
         """In one call of the network."""
         entries = self._patients(requests)
@@ -134,10 +133,6 @@ class Predictor:
         entries = [self._batch_entry(raw, units) for raw in request["patients"]]
         results = self.predict_each(entries, one_request=True)
         return _batch_answer(list(map(_echoed_id, request["patients"])), results)
-
-    def read_plain_batch(self, body: bytes | bytearray) -> PlainBatch | None:
-        """None for JSON that needs `predict_batch`."""
-        return self._plain_batches.read(body) if self._plain_batches else None
 
     def predict_plain_batch(self, batch: PlainBatch) -> Json:
         refusals = self.encoder.refusals(batch.rows)

@@ -31,6 +31,11 @@ class Patient:
         return index in self.carried or math.isnan(self.row.item(index))
 
 
+# One patient's envelope, or what has been made of it so far.
+Request = Mapping[str, Any] | Patient | Refusal
+_READ_ALREADY = (Patient, Refusal)
+
+
 class _Visit(NamedTuple):
     place: str  # Of its features, in the request.
     days_before: float
@@ -62,10 +67,13 @@ class Encoder:
         self.is_categorical = np.array([feature.is_categorical for feature in self.features])
         self._nothing_measured = dict.fromkeys(range(len(manifest.spec.inputs)), math.nan)
 
-    def patients(self, requests: Sequence[Mapping[str, Any] | Refusal]) -> list[Patient | Refusal]:
+    def patients(self, requests: Sequence[Request]) -> list[Patient | Refusal]:
         """Each request's patient, from its `features`, `units`, `history` and `date`."""
         suggestions: dict[str, str] = {}
-        results = [r if isinstance(r, Refusal) else self._read(r, suggestions) for r in requests]
+        results = [
+            own if isinstance(own, _READ_ALREADY) else self._read(own, suggestions)
+            for own in requests
+        ]
         rows = {at: result.row for at, result in enumerate(results) if isinstance(result, Patient)}
         if rows:
             positions = list(rows)

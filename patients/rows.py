@@ -1,7 +1,5 @@
 """Checking patients who arrive already encoded, as a tensor."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..schemas.errors import MAX_FIELD_ERRORS, BadValue, FieldIssue, Refusal, issue
@@ -9,25 +7,17 @@ from ..schemas.features import Feature, invalid_numbers
 from .encoder import Encoder
 
 
-class ValidRanges:
-    """Of encoded values. A category is a whole number from 0."""
-
-    def __init__(self, features: Sequence[Feature]) -> None:
+class RowChecker:
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, features = encoder, encoder.features
+        # A category is a whole number from 0.
         ends = [
             (0, len(f.categories) - 1) if f.categories else (f.minimum, f.maximum) for f in features
         ]
-        self.low, self.high = np.array(ends, float).T.copy()
+        self._low, self._high = np.array(ends, float).T.copy()
         self._whole = np.array([f.is_categorical or f.integer for f in features])
-
-    def invalid(self, rows: np.ndarray) -> np.ndarray:
-        return invalid_numbers(rows, self.low, self.high, self._whole)
-
-
-class RowChecker:
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder, self.ranges = encoder, ValidRanges(encoder.features)
         # In single precision 0.7 is a little less, but is not outside a range that starts there.
-        bounds = self.ranges.low, self.ranges.high, *encoder.training_range
+        bounds = self._low, self._high, *encoder.training_range
         with np.errstate(over="ignore"):
             pairs = [(bound.astype(np.float32).astype(float), bound) for bound in bounds]
         self._inexact_bounds = [(narrow, own) for narrow, own in pairs if (narrow != own).any()]
@@ -37,7 +27,7 @@ class RowChecker:
         features, rows = self._encoder.features, sent.astype(float)
         for narrow, bound in self._inexact_bounds:
             np.copyto(rows, bound, where=rows == narrow)
-        if np.count_nonzero(invalid := self.ranges.invalid(rows)):
+        if np.count_nonzero(invalid := invalid_numbers(rows, self._low, self._high, self._whole)):
             raise Refusal(
                 [
                     issue(

@@ -136,12 +136,11 @@ class Routes(ModelRoutes):
 
     def answer_each(self, exchanges: Sequence[Exchange]) -> Results:
         operation = _BY_ENDPOINT[exchanges[0].endpoint]
-        is_batch = operation.lane == "batch"
-        limit = BodyLimit.of(self._settings, is_batch)
+        limit = BodyLimit.of(self._settings, batch=operation.lane == "batch")
 
         def read(exchange: Exchange) -> Any:
             text, model = read_json_text(exchange, limit), exchange.model
-            plain = model.predictor.read_plain_batch(text) if is_batch and model else None
+            plain = model and model.read_plain(operation.path, text)
             return plain or parse_json(text, limit)
 
         def answer(model: Model, bodies: list[Any]) -> Results:
