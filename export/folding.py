@@ -69,7 +69,8 @@ class _TokenReader(nn.Module):
         by_category = tokenizer.embeddings.detach().double()[reader.trained_slots]
         self.embeddings = torch.cat([by_category, by_gap])
         self.directions = torch.zeros(len(kept), origins.shape[1]).double()
-        self.directions[torch.as_tensor(is_numeric)] = tokenizer.directions.detach().double()[numeric]
+        directions = tokenizer.directions.detach().double()
+        self.directions[torch.as_tensor(is_numeric)] = directions[numeric]
 
     def forward(self, columns: Columns) -> _Tokens:
         choices, numbers = columns.categories, None
