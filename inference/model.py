@@ -10,7 +10,7 @@ from ..patients.plain_requests import PlainBatch
 from ..schemas import requests
 from ..schemas.errors import Refusal
 from ..schemas.manifest import REDUCED_FILE
-from ..schemas.requests import Limits, load_request, request_or_refusal
+from ..schemas.requests import Limits, request_or_refusal
 from ..store.bundle import Bundle
 from .attributions import attributions
 from .card import model_card
@@ -89,8 +89,11 @@ class Model:
         if isinstance(body, PlainBatch):
             return self.predictor.predict_plain_batch(body)
         schema, work = _OPERATIONS[operation]
+        request = request_or_refusal(schema, body, self.predictor.limits)
+        if isinstance(request, Refusal):
+            return request
         try:
-            return work(self.predictor, load_request(schema, body, self.predictor.limits))
+            return work(self.predictor, request)
         except Refusal as refusal:
             return refusal
 

@@ -209,9 +209,10 @@ class UncertaintyRequest(PredictionRequest):
 UNCERTAINTY = UncertaintyRequest()
 PREDICTION, BATCH, BATCH_PATIENT = PredictionRequest(), _BatchEnvelope(), BatchPatient()
 SCENARIOS, ATTRIBUTIONS, DEPENDENCE = ScenariosRequest(), AttributionsRequest(), DependenceRequest()
+_NEEDING_ONLY_FEATURES = {PREDICTION, BATCH_PATIENT, SCENARIOS, ATTRIBUTIONS, UNCERTAINTY}
 
 
-def load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:
+def _load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:
     limits.enforce_on(body)
     try:
         return cast(dict[str, Any], schema.load(body))
@@ -224,11 +225,10 @@ def load_request(schema: Schema, body: Any, limits: Limits) -> dict[str, Any]:
 
 
 def request_or_refusal(schema: Schema, body: Any, limits: Limits) -> dict[str, Any] | Refusal:
-    """For one patient's envelope among many."""
-    if _is_bare(body, with_id=schema is BATCH_PATIENT):
+    if schema in _NEEDING_ONLY_FEATURES and _is_bare(body, with_id=schema is BATCH_PATIENT):
         return {"features": body["features"]}
     try:
-        return load_request(schema, body, limits)
+        return _load_request(schema, body, limits)
     except Refusal as refusal:
         return Refusal(refusal.errors)  # Without the traceback, which would hold the whole batch.
 
