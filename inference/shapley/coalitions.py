@@ -28,11 +28,9 @@ class Game:
 
     def rows(self, coalitions: np.ndarray, references: np.ndarray) -> np.ndarray:
         """For each boolean row over the players, that reference with those values the patient's."""
-        rows = self.references[references]
-        rows[:, self.players] = np.where(
-            coalitions, self.patient[self.players], rows[:, self.players]
-        )
-        return rows
+        is_the_patients = np.zeros((len(coalitions), len(self.patient)), bool)
+        is_the_patients[:, self.players] = coalitions
+        return np.where(is_the_patients, self.patient, self.references[references])
 
 
 @dataclass(frozen=True)

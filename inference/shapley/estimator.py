@@ -13,6 +13,7 @@ MAX_ROWS = 4096
 TARGET_ERROR = 0.05
 _NEGLIGIBLE_RISK = 1e-7
 _SPARE_PAIRS = 4
+_PAIRS_A_PLAYER_WHEN_LARGE = 10
 
 
 def solve(game: Game, seed: int = 0, exact_rows: int = EXACT_ROWS) -> Solution:
@@ -92,8 +93,14 @@ class _Sampler:
                 risk, base_risk = self._end_values[-1], self._end_values[:-1].mean()
                 rows = 2 * pairs + len(self._ends)
                 return Solution(contributions, errors, risk, base_risk, False, excess < 1, rows)
-            # The error falls with the root of the sample, and faster while that is small.
-            pairs = min(most, math.ceil(pairs * min(max(excess**1.5, 1.2), 3)))
+            pairs = min(most, math.ceil(pairs * self._growth(pairs, excess)))
+
+    def _growth(self, pairs: int, excess: float) -> float:
+        """The error falls with the root of the sample, and faster while that is small."""
+        if pairs < _PAIRS_A_PLAYER_WHEN_LARGE * self._players:
+            return min(max(excess**1.5, 1.2), 3)
+        # A little over, since estimating again from a large sample costs as much as drawing it.
+        return 1.1 * excess**2
 
     def _sample(self, pairs: int) -> None:
         points = spread_evenly(len(self._coalitions), pairs)

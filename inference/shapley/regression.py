@@ -34,7 +34,7 @@ class PairedRegression:
         weighted = self._design.T * self.weights
         # The constant fills the one direction that centring leaves undetermined.
         gram = weighted @ self._design + 1 / players + 1e-9 * np.eye(players)
-        self._influence = np.linalg.solve(gram, weighted)
+        self._influence = np.linalg.inv(gram) @ weighted
 
     def coefficients(self, target: np.ndarray) -> np.ndarray:
         """How far each player's value is from an equal share."""
@@ -42,7 +42,7 @@ class PairedRegression:
 
     def variances(self, target: np.ndarray) -> np.ndarray:
         """From how far each coefficient moves when one pair is left out."""
-        leverages = (self._design * self._influence.T).sum(axis=1)
+        leverages = np.einsum("cp,pc->c", self._design, self._influence)
         residuals = target - self._design @ self.coefficients(target)
         variances = self._influence**2 @ (residuals / (1 - leverages.clip(max=0.95))) ** 2
         # Each rests on few residuals, and all share their noise: a low one is likelier luck.

@@ -3,7 +3,8 @@
 Most of a network's interactions are in its head, which is cheap. What the transformer hands to the
 head, the context, is a sum of one part for each group of features that attend to one another. Where
 the groups are small, a few passes give every part exactly. Otherwise the context is still nearly a
-sum of one term for each feature: a few passes fit those terms, and estimate what they miss.
+sum of one term for each feature, bent by how many are the patient's: a few passes fit the terms
+and the bend, and estimate what they miss.
 """
 
 import math
@@ -19,7 +20,7 @@ from .regression import PairedRegression, draw_coalitions, spread_evenly
 # The head's game leaves room for the error of what it misses.
 _HEAD_TARGET_ERROR = 0.7 * TARGET_ERROR
 _MOST_HEAD_ROWS = 4 * MAX_ROWS
-_PAIRS_A_PLAYER = 1.4
+_PAIRS_A_PLAYER = 1.1
 _SPARE_PAIRS = 4
 
 
@@ -129,11 +130,23 @@ class _Passes:
 
 
 def _head_on_fitted_terms(game: Game, split: Split, passes: _Passes) -> Value:
-    start, terms = passes.contexts[0], passes.shapley_values(passes.contexts)
     columns = game.players[passes.is_read]
 
+    def design(rows: np.ndarray) -> np.ndarray:
+        """A column for each feature's term, and one for the bend, which is 0 at both ends."""
+        members = rows[:, columns] == game.patient[columns]
+        share = members.mean(axis=1)
+        return np.column_stack([members, share * (1 - share)])
+
+    start = passes.contexts[0].astype(np.float32)
+    terms = passes.shapley_values(passes.contexts)
+    seen = design(passes.rows)
+    left_over = passes.contexts - start - seen[:, :-1] @ terms
+    bend = seen[:, -1] @ left_over / (seen[:, -1] @ seen[:, -1])
+    weights = np.vstack([terms, bend]).astype(np.float32)
+
     def value(rows: np.ndarray) -> np.ndarray:
-        return split.head(rows, start + (rows[:, columns] == game.patient[columns]) @ terms)
+        return split.head(rows, start + design(rows).astype(np.float32) @ weights)
 
     return value
 

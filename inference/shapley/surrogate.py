@@ -13,6 +13,7 @@ from .coalitions import Game
 
 _FREQUENCIES = np.arange(1, 6) * np.pi
 _TERM_RIDGE, _CURVE_RIDGE = 1e-4, 1e-6
+_MOST_ROWS_A_TERM = 30  # More would not make the terms any more useful.
 CURVE_PARAMETERS = 2 * len(_FREQUENCIES)
 
 
@@ -56,24 +57,35 @@ class Surrogate:
         self, coalitions: np.ndarray, references: np.ndarray, risks: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Its value for each of these coalitions, and its Shapley values over all references."""
+        # Evenly spaced among all, so that coalitions and complements both count.
+        some = slice(None, None, 1 + len(risks) // (_MOST_ROWS_A_TERM * self.term_count))
+        terms = self._terms(coalitions[some], references[some], risks[some], weights[some])
+        starts, steps = self._at_reference @ terms, (self._to_patient * terms) @ self._membership
+        sums = starts[references] + (coalitions @ steps.T)[np.arange(len(risks)), references]
+        # Scaled so that the sums seen span [0, 1], half the longest period.
+        lowest, span = sums.min(), np.ptp(sums) or 1.0
+        basis = _basis((sums - lowest) / span)
+        curve = _ridge(basis, risks, weights, _CURVE_RIDGE)
+        return basis @ curve, _shapley_of_curve(curve, (starts - lowest) / span, steps / span)
+
+    def _terms(
+        self, coalitions: np.ndarray, references: np.ndarray, risks: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
         design = self._at_reference[references]
-        design = design + coalitions[:, self._owners] * self._to_patient[references]
+        design += coalitions[:, self._owners] * self._to_patient[references]
         bounded = risks.clip(1e-7, 1 - 1e-7)
         logits = np.log(bounded / (1 - bounded))
         # An error in log-odds costs the more risk, the nearer the risk is to a half.
         share = weights * bounded * (1 - bounded)
         share /= share.sum()
-        terms = _ridge(design - share @ design, logits - share @ logits, share, _TERM_RIDGE)
-        # Scaled so that the sums seen span [0, 1], half the longest period.
-        sums = design @ terms
-        lowest, span = sums.min(), np.ptp(sums) or 1.0
-        sums = (sums - lowest) / span
-        angles = sums[:, None] * _FREQUENCIES
-        basis = np.column_stack([np.ones(len(sums)), sums, np.cos(angles), np.sin(angles)])
-        curve = _ridge(basis, risks, weights, _CURVE_RIDGE)
-        starts = (self._at_reference @ terms - lowest) / span
-        steps = (self._to_patient * terms / span) @ self._membership
-        return basis @ curve, _shapley_of_curve(curve, starts, steps)
+        return _ridge(design - share @ design, logits - share @ logits, share, _TERM_RIDGE)
+
+
+def _basis(sums: np.ndarray) -> np.ndarray:
+    """A constant, the line, the cosines and the sines. Each wave is a power of the first."""
+    first = np.exp(1j * _FREQUENCIES[0] * sums)
+    waves = np.vander(first, len(_FREQUENCIES) + 1, increasing=True)[:, 1:]
+    return np.column_stack([np.ones(len(sums)), sums, waves.real, waves.imag])
 
 
 def _shapley_of_curve(curve: np.ndarray, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -183,11 +183,12 @@ def test_a_bad_request_is_refused(toy, members, field):
     assert refused(toy.attributions, TOY_PATIENT, **members)[0][0] == field
 
 
-def invented_network(groups, seed):
+def invented_network(groups, seed, in_threes=0.05, in_pairs=0):
     """Each group's part of the context has an interaction of three, and the head is curved."""
     rng = np.random.default_rng(seed)
     terms, direct = rng.normal(0, 0.4, (12, 6)), rng.normal(0, 0.2, (15, 6))
-    triples, output = rng.normal(0, 0.05, (len(groups), 6)), rng.normal(0, 0.7, 6)
+    triples, output = rng.normal(0, in_threes, (len(groups), 6)), rng.normal(0, 0.7, 6)
+    pairs = rng.normal(0, in_pairs, 6)
 
     def head(rows, contexts):
         return 1 / (1 + np.exp(2 - np.tanh(contexts + rows @ direct) @ output))
@@ -195,6 +196,7 @@ def invented_network(groups, seed):
     def whole(rows):
         together = np.column_stack([rows[:, group[:3]].prod(axis=1) for group in groups])
         contexts = rows[:, :12] @ terms + together @ triples
+        contexts += np.outer(rows[:, :12].sum(axis=1) ** 2, pairs)
         return head(rows, contexts), contexts
 
     game = Game(lambda r: whole(r)[0], np.ones(15), np.zeros((1, 15)), np.zeros(15, bool))
@@ -214,3 +216,15 @@ def test_a_separate_head_saves_passes_and_its_intervals_cover(groups):
         saved.append(estimator.solve(game, seed).rows / found.rows)
     assert np.median(errors) < 0.05 and max(errors) < 0.12
     assert np.mean(covered) >= 0.9 and np.median(saved) > 3
+
+
+def test_a_context_that_bends_with_the_count_of_changes_needs_no_more_passes():
+    groups, covered = [list(range(12))], []
+    for seed in range(8):
+        straight = solve_split(*invented_network(groups, seed, in_threes=0), seed)
+        game, split = invented_network(groups, seed, in_threes=0, in_pairs=0.01)
+        found, true = solve_split(game, split, seed), estimator.solve(game, exact_rows=2**15)
+        assert found.rows == straight.rows
+        missed = found.contributions - true.contributions
+        covered += list(np.abs(missed) <= 1.96 * found.standard_errors)
+    assert np.mean(covered) >= 0.9
