@@ -20,7 +20,7 @@ __all__ = ["DEMO_MODELS", "AcsriskError", "Refusal", "load", "pack"]
 DEMO_MODELS = Path(__file__).parent / "demo" / "models"
 
 
-def load(path: str | PathLike[str], device: "Device" = "auto") -> "Model":
+def load(path: str | PathLike[str], device: Device = "auto") -> Model:
     """Loads a bundle's folder, or the default version in a model's folder."""
     from .inference.loading import load_model
     from .inference.runtime.devices import Runtime
@@ -29,7 +29,7 @@ def load(path: str | PathLike[str], device: "Device" = "auto") -> "Model":
 
 
 def pack(
-    weights: "nn.Module | ExportedProgram | str | PathLike[str] | None",
+    weights: nn.Module | ExportedProgram | str | PathLike[str] | None,
     spec: str | PathLike[str] | None,
     data: str | PathLike[str],
     into: str | PathLike[str],

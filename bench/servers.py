@@ -5,8 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-import sysconfig
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -21,6 +19,7 @@ from helpers.load import request
 from subjects import Subject
 
 PEER_CODE = Path(__file__).with_name("peers")
+_PEERS_PYTHON = "3.12"  # The newest that Triton's wheel and MLServer support.
 _NO_TELEMETRY = {
     "ORT_DISABLE_TELEMETRY": "1",
     "BENTOML_DO_NOT_TRACK": "True",
@@ -56,7 +55,7 @@ class Contender:
 
     label: str
     ready_path: str
-    _running: ClassVar[set["Contender"]] = set()
+    _running: ClassVar[set[Contender]] = set()
 
     def __init__(self, subject: Subject, folder: Path, device: str, cores: set[int]) -> None:
         self.subject, self.device, self.cores, self.port = subject, device, cores, free_port()
@@ -216,7 +215,7 @@ class Peer(Contender):
         folder = environments / f"{cls.name.lower()}-{device}"
         if not (folder / "installed").exists():
             runtime = "onnxruntime-gpu[cuda,cudnn]" if device == "cuda" else "onnxruntime"
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            subprocess.run([f"python{_PEERS_PYTHON}", "-m", "venv", folder], check=True)
             wanted = [*cls.requirements, runtime, "shap"]
             subprocess.run([folder / "bin" / "pip", "install", "--quiet", *wanted], check=True)
             (folder / "installed").touch()
@@ -240,12 +239,11 @@ class Triton(Peer):
         return f"data_type: TYPE_FP32 dims: [{len(self.subject.features)}]"
 
     def command(self) -> list:
-        version = f"{sys.version_info.major}.{sys.version_info.minor}"
-        packages = self.environment / "lib" / f"python{version}" / "site-packages"
+        packages = self.environment / "lib" / f"python{_PEERS_PYTHON}" / "site-packages"
         server, model = packages / "pytriton" / "tritonserver", self.folder / "models" / "model"
         stub = server / "backends" / "python" / "triton_python_backend_stub"
         if not stub.exists():
-            shutil.copy(server / "python_backend_stubs" / version / stub.name, stub)
+            shutil.copy(server / "python_backend_stubs" / _PEERS_PYTHON / stub.name, stub)
             stub.chmod(0o755)
         (model / "1").mkdir(parents=True)
         shutil.copy(PEER_CODE / "on_triton.py", model / "1" / "model.py")
@@ -257,7 +255,8 @@ class Triton(Peer):
             input [{{name: "features" {self._input}}}]
             output [{{name: "risk" data_type: TYPE_FP32 dims: [-1]}}]"""
         )
-        libraries = [packages / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")]
+        interpreter = (self.environment / "bin" / "python").resolve()
+        libraries = [packages / "nvidia_pytriton.libs", interpreter.parents[1] / "lib"]
         self.variables["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
         self.variables["PATH"] = f"{self.environment / 'bin'}:{os.environ['PATH']}"
         return [

@@ -40,7 +40,7 @@ def _publishing(command: Callable) -> Callable:
     return command
 
 
-def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tuple["Spec", Path]:
+def _spec_and_data(files: tuple[Path, ...], like: str | None, store: Path) -> tuple[Spec, Path]:
     from ..workflows.building import choose_spec
 
     if len(files) != (1 if like else 2):
@@ -65,7 +65,7 @@ def init(
     weights: Path | None,
     predictions: tuple[str, ...],
     held_out: str | None,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Draft a spec for a cohort file, on standard output."""
     from ..tables.draft import draft_spec
@@ -91,7 +91,7 @@ def init(
 @_publishing
 @reads_a_file
 def train(
-    files: tuple[Path, ...], store: Path, like: str | None, reading: "Reading", **terms: Any
+    files: tuple[Path, ...], store: Path, like: str | None, reading: Reading, **terms: Any
 ) -> None:
     """Train, export, verify and publish the next version of a model."""
     from ..workflows.building import train_into
@@ -113,7 +113,7 @@ def pack(
     like: str | None,
     predictions: tuple[str, ...],
     held_out: str | None,
-    reading: "Reading",
+    reading: Reading,
     **terms: Any,
 ) -> None:
     """Publish weights that were trained elsewhere, or a spec's logistic score.

@@ -75,14 +75,14 @@ def releasing(command: Callable) -> Callable:
     return _hold(_validation(signed(command)))
 
 
-def terms_of(hold: bool, validation: Path | None, by: str | None, why: str | None) -> "Terms":
+def terms_of(hold: bool, validation: Path | None, by: str | None, why: str | None) -> Terms:
     from ..workflows.release import Terms
     from ..workflows.versions import Signature
 
     return Terms(hold, validation, Signature(by, why))
 
 
-def load(store: Path | None, name: str, version: int | None, runtime: Runtime) -> "Model":
+def load(store: Path | None, name: str, version: int | None, runtime: Runtime) -> Model:
     from ..inference.loading import load_model
     from ..store.layout import locate
 

@@ -85,7 +85,7 @@ def evaluate(
     checks: tuple[str, ...],
     retrainings: int,
     tune: bool,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Cross-validate a spec's network beside other model families."""
     from ..patients.rules import without_contradictions
@@ -140,7 +140,7 @@ def validate(
     site: str | None,
     against: tuple[str, ...],
     mapping: Path | None,
-    reading: "Reading",
+    reading: Reading,
     **terms: Any,
 ) -> None:
     """Measure a published model on new labelled rows."""
@@ -167,8 +167,8 @@ def validate(
 
 
 def _read_labelled(
-    data: Path, models: list["Model"], mapping: Path | None, reading: "Reading"
-) -> "Labelled":
+    data: Path, models: list[Model], mapping: Path | None, reading: Reading
+) -> Labelled:
     from ..workflows.unseen import read_labelled
 
     file = read_labelled(data, [model.predictor.spec for model in models], mapping, reading)
@@ -198,7 +198,7 @@ def compare(
     store: Path | None,
     mapping: Path | None,
     changes: Path | None,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Set two versions side by side on the same labelled rows."""
     from ..workflows import compare as workflow
@@ -237,7 +237,7 @@ def score(
     device: Device,
     id_column: str | None,
     attributions: int,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Write the risks of a file's patients as CSV, on standard output."""
     from ..workflows.score import score_file

@@ -63,7 +63,8 @@ def _varies_enough(values: np.ndarray) -> bool:
     """If all but a few patients have one value, the mean tells theirs."""
     if not len(values):
         return False
-    return len(values) - np.unique(values, return_counts=True)[1].max() >= MIN_CELL
+    _, counts = np.unique(values, return_counts=True)
+    return len(values) - int(counts.max()) >= MIN_CELL
 
 
 def _categories(feature: Feature, values: np.ndarray, had: np.ndarray, cells: Cells) -> Json:
@@ -141,4 +142,5 @@ def _enough_in_common(rows: np.ndarray) -> np.ndarray:
     measured = ~np.isnan(rows)
     is_two_valued = ((at_lowest | at_highest) == measured).all(axis=0)
     sides = [np.where(is_two_valued, side, measured) * 1.0 for side in (at_lowest, at_highest)]
-    return np.min([one.T @ other for one in sides for other in sides], axis=0) >= MIN_CELL
+    cells = np.stack([one.T @ other for one in sides for other in sides])
+    return cells.min(axis=0) >= MIN_CELL

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -17,12 +17,11 @@ from ..models.training import run, training_device
 from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
 
-Result = TypeVar("Result")
 # Below this many values, starting processes costs more than it saves.
 _PARALLEL_FROM = 2500
 
 
-def side_by_side(
+def side_by_side[Result](
     jobs: Iterable[Callable[[], Result]], spec: Spec, cohort: Cohort
 ) -> Iterator[Result]:
     """Results in order. Small networks gain little from threads, so fits get a process each."""

@@ -42,7 +42,7 @@ def calibrated_entry(
             ]
         )
 
-    by_seed = np.array(list(map(risks, logits, folds)))
+    by_seed = np.array(list(map(risks, logits, folds, strict=True)))
     thresholds = np.array([thresholds_for(own, cohort, spec) for own in by_seed])
     return Entry(name, by_seed, thresholds, fits)
 
@@ -58,7 +58,7 @@ def score_entry(
     cohort.check_enough_events(spec, f"the rows with {name}")
     standard = np.nan_to_num((values - np.nanmean(values)) / (np.nanstd(values) or 1))
     events, others = cohort.weights * cohort.labels, cohort.weights * (1 - cohort.labels)
-    if np.mean(list(map(Ranking(standard).auc, events.T, others.T))) < 0.5:
+    if np.mean(list(map(Ranking(standard).auc, events.T, others.T, strict=True))) < 0.5:
         name, standard = f"{name} (reversed: a lower score is riskier)", -standard
     logits = np.broadcast_to(standard[:, None], (len(folds), *cohort.labels.shape))
     return replace(calibrated_entry(name, spec, cohort, folds, logits, alone=True), present=present)

@@ -175,7 +175,7 @@ def correlations(figure: Figure, found: Json) -> None:
     colours = matplotlib.colormaps["RdBu_r"].with_extremes(bad="#c8ccd2")
     axes = _matrix(figure, found["features"], values, "Correlation", cmap=colours, vmin=-1, vmax=1)
     if len(values) <= _MOST_ANNOTATED_FEATURES:
-        for row, column in np.argwhere(~np.isnan(values)):
+        for row, column in np.argwhere(~np.isnan(values)).tolist():
             value = values[row, column]
             colour = "white" if abs(value) > 0.6 else "black"
             axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=5, color=colour)

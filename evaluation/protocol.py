@@ -71,7 +71,7 @@ def evaluate(
     results = iter(progress.run(spec, jobs))
     played = [[[next(results) for _ in range(count)] for _ in repeats] for _ in contenders]
     folds = np.array([own for own, _ in repeats])
-    logits = np.array([list(map(assembled, by_seed, folds)) for by_seed in played])
+    logits = np.array([list(map(assembled, by_seed, folds, strict=True)) for by_seed in played])
     scored = np.asarray(~np.isnan(logits).any(axis=(0, 1, 3)))
     kept, folds, logits = cohort[scored], folds[:, scored], logits[:, :, scored]
     kept.check_enough_events(spec, "the rows complete enough to use")

@@ -17,7 +17,7 @@ class Group:
     names: tuple[str, ...]
     rows: np.ndarray  # Boolean.
 
-    def joined(self, other: "Group") -> "Group":
+    def joined(self, other: Group) -> Group:
         return Group(self.names + other.names, self.rows | other.rows)
 
 
@@ -29,7 +29,7 @@ class Cells:
     kinds: Sequence[np.ndarray]  # Boolean.
 
     @classmethod
-    def of(cls, cohort: Cohort, outcome: int, narrower: Iterable[int] = ()) -> "Cells":
+    def of(cls, cohort: Cohort, outcome: int, narrower: Iterable[int] = ()) -> Cells:
         """`narrower` outcomes imply this one, so their events could be taken from its events."""
         known = cohort.weights[:, outcome] > 0
         events = known & (cohort.labels[:, outcome] > 0)
@@ -37,7 +37,7 @@ class Cells:
         return cls(cohort.patients, [events, known & ~events, *filter(np.any, differences)])
 
     @property
-    def anyone(self) -> "Cells":
+    def anyone(self) -> Cells:
         """Dividing by this first gives every outcome's groups the same parts, none of them small.
 
         Otherwise one outcome's group less another's could be a few patients.

@@ -23,7 +23,7 @@ class Columns(NamedTuple):
 
 def slot_owners(reader: Reader) -> np.ndarray:
     """[slots]: the position of each one's feature."""
-    sizes = np.diff([*reader.first_slots, reader.slot_count])
+    sizes = np.diff(reader.first_slots, append=reader.slot_count)
     return np.repeat(np.arange(len(reader.categorical)), sizes)
 
 

@@ -151,4 +151,5 @@ def _ranges(model: onnx.ModelProto, products: list[Product], rows: np.ndarray) -
     for chunk in np.array_split(rows.astype(np.float32), len(rows) // 16 + 1):
         inputs = (chunk, chunk, np.arange(len(chunk)))[: graph.input_count]
         found.append(graph(*inputs).reshape(-1, 2))
-    return np.column_stack([np.min(found, axis=0)[:, 0], np.max(found, axis=0)[:, 1]]).tolist()
+    lowest, highest = np.stack(found).T
+    return np.column_stack([lowest.min(axis=1), highest.max(axis=1)]).tolist()

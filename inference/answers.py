@@ -72,7 +72,7 @@ class Answers:
     def _list_gaps(self, rows: np.ndarray, gaps: np.ndarray) -> list[list[Json]]:
         positions, indices = gaps.nonzero()
         values = self._likeliest.values(rows, gaps)[gaps].tolist()
-        lines = list(map(dict.copy, map(self._gap_line, indices.tolist(), values)))
+        lines = list(map(dict.copy, map(self._gap_line, indices.tolist(), values, strict=True)))
         ends = positions.searchsorted(np.arange(len(rows) + 1)).tolist()
         return [lines[start:end] for start, end in pairwise(ends)]
 

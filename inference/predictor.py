@@ -45,7 +45,7 @@ class Predictor:
         manifest: Manifest,
         engine: Engine,
         limits: Limits,
-        split_network: "SplitNetwork | None" = None,
+        split_network: SplitNetwork | None = None,
     ) -> None:
         self.manifest, self.spec, self.limits = manifest, manifest.spec, limits
         self.engine, self.split_network = engine, split_network

@@ -131,5 +131,6 @@ def _arm_change(
     feature = predictor.spec.features[index]
     effects, arms = predictor.manifest.arm_effects[feature.name], np.eye(len(feature.categories))
     own = effects.shares if math.isnan(patient.row[index]) else arms[int(patient.row[index])]
+    assert own is not None, "Only format 1 has no shares, and there the arm is required."
     contrast = arms[int(change.row[index])] - own
     return contrast @ effects.log_odds[outcome], contrast @ effects.covariance[outcome] @ contrast

@@ -51,7 +51,8 @@ def narrowing_shares(imputer: Imputer, drawn: np.ndarray, risks: np.ndarray) -> 
     That is its own effect, and the effects of the other gaps as far as it foretells them.
     """
     # Draws far outside the range do not widen it, so they count only as being outside.
-    risks = risks.clip(*np.quantile(risks, [0.05, 0.95])).clip(1e-7, 1 - 1e-7)
+    low, high = np.quantile(risks, [0.05, 0.95])
+    risks = risks.clip(low, high).clip(1e-7, 1 - 1e-7)
     logits = np.log(risks / (1 - risks))
     design = imputer.design.of(drawn)
     varies = np.ptp(design, axis=0) > 0

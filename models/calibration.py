@@ -60,7 +60,7 @@ class Calibration:
     arm_effects: dict[str, ArmEffects]
 
     @classmethod
-    def identity(cls, outcomes: int, arm_effects: dict[str, ArmEffects]) -> "Calibration":
+    def identity(cls, outcomes: int, arm_effects: dict[str, ArmEffects]) -> Calibration:
         return cls(np.ones(outcomes), np.zeros(outcomes), arm_effects)
 
 

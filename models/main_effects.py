@@ -66,7 +66,9 @@ class MainEffects(nn.Module):
         for index, first in zip(reader.categorical, reader.first_slots, strict=True):
             own, own_signs = _category_columns(features[index])
             flags.append(np.zeros((reader.slot_count, len(own_signs))))
-            flags[-1][first : first + len(own)] = own - distributions[index].shares @ own
+            shares = distributions[index].shares
+            assert shares is not None
+            flags[-1][first : first + len(own)] = own - shares @ own
             signs += own_signs
         self.flags = constant(np.hstack(flags))
         self.flag_count = len(signs)

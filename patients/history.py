@@ -28,7 +28,7 @@ class Timeline:
     times: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, times: np.ndarray) -> "Timeline":
+    def of(cls, rows: np.ndarray, times: np.ndarray) -> Timeline:
         """Of visits at one time, the last is the latest. One whose time is NaN is left out."""
         order = times.argsort(kind="stable")[: len(times) - np.count_nonzero(np.isnan(times))]
         # It starts with an empty visit, so that every time has one before it.

@@ -55,7 +55,7 @@ class Imputer:
         self._stratified: dict[int, np.ndarray] = {}
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "Imputer":
+    def of(cls, manifest: Manifest) -> Imputer:
         return cls(manifest.imputer, manifest.spec.features, manifest.spec.rules)
 
     @cached_property
@@ -94,7 +94,7 @@ class Imputer:
 
     @cached_property
     def _with_tails(self) -> list[np.ndarray]:
-        return list(map(_values_with_tails, self.features, self.distributions))
+        return list(map(_values_with_tails, self.features, self.distributions, strict=True))
 
     def _complete(
         self,

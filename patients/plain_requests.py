@@ -42,7 +42,7 @@ _NO_DATE = ("date", UnsetType | None, UNSET)
 class _Category(float, Enum):
     """Decoded from its label. As a number it is its index, so NumPy takes it like any other."""
 
-    def __new__(cls, index: int, label: str) -> "_Category":
+    def __new__(cls, index: int, label: str) -> _Category:
         member = float.__new__(cls, index)
         member._value_ = label
         return member

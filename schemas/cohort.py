@@ -27,11 +27,11 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, visits: Any) -> "Cohort":
+    def __getitem__(self, visits: Any) -> Cohort:
         return Cohort(*(array[visits] for array in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: Sequence["Cohort"]) -> "Cohort":
+    def joined(cls, parts: Sequence[Cohort]) -> Cohort:
         arrays = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, arrays))
 

@@ -29,7 +29,7 @@ class Refusal(AcsriskError):
         super().__init__("; ".join(f"{e['field']}: {e['message']}" for e in self.errors[:5]))
 
     @classmethod
-    def of(cls, field: str, code: str, message: str) -> "Refusal":
+    def of(cls, field: str, code: str, message: str) -> Refusal:
         return cls([issue(field, code, message)])
 
 

@@ -16,7 +16,7 @@ class FeatureInOtherUnit(Feature):
     file_unit: str | None = None
 
     @classmethod
-    def of(cls, feature: Feature, file_unit: str) -> "FeatureInOtherUnit":
+    def of(cls, feature: Feature, file_unit: str) -> FeatureInOtherUnit:
         feature.conversion(file_unit)  # Refuses a unit that it does not take.
         members = {member.name: getattr(feature, member.name) for member in fields(feature)}
         return cls(**members, file_unit=file_unit)

@@ -48,7 +48,7 @@ class Outcome:
     def no_event_codes(self) -> frozenset[str]:
         return frozenset(map(code_key, self.no)) or NO
 
-    def implies(self, other: "Outcome") -> bool:
+    def implies(self, other: Outcome) -> bool:
         """Whether every patient with this simple outcome has the other too."""
         if self.column != other.column or not self.event_codes <= other.event_codes:
             return False

@@ -10,12 +10,10 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 import numpy as np
 from marshmallow import Schema, ValidationError, fields, post_dump, post_load, pre_load, validate
-
-Record = TypeVar("Record")
 
 Name = Annotated[
     str,
@@ -133,7 +131,7 @@ def _schema(record: Any) -> Schema:
     return RecordSchema.from_dict(declared)()
 
 
-def load_record(record: type[Record], raw: Any) -> Record:
+def load_record[Record](record: type[Record], raw: Any) -> Record:
     """Raises marshmallow's ValidationError."""
     return cast(Record, _schema(record).load(raw))
 

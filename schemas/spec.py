@@ -122,7 +122,7 @@ class Spec:
         """The features, and after them the sources."""
         return self.features + self.sources
 
-    def offering(self, features: Sequence[Feature], offers: Sequence[Intervention]) -> "Spec":
+    def offering(self, features: Sequence[Feature], offers: Sequence[Intervention]) -> Spec:
         """This spec with other features and fewer interventions, and the rules that are left.
 
         A feature that is gone stays as a source while another is derived from it.
@@ -144,7 +144,7 @@ class Spec:
             data=data,
         )
 
-    def shared_outcomes(self, other: "Spec") -> list[tuple[int, int]]:
+    def shared_outcomes(self, other: Spec) -> list[tuple[int, int]]:
         """For each outcome that means the same in both, its position here and in `other`."""
         theirs = {outcome.meaning: index for index, outcome in enumerate(other.outcomes)}
         own = enumerate(outcome.meaning for outcome in self.outcomes)

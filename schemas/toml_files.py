@@ -9,11 +9,11 @@ import tomli_w
 from marshmallow import ValidationError
 
 from .errors import AcsriskError, dotted, leaves
-from .records import Record, load_record, snake
+from .records import load_record, snake
 from .text import read_text
 
 
-def read_toml(path: Path, record: type[Record]) -> Record:
+def read_toml[Record](path: Path, record: type[Record]) -> Record:
     kind = record.__name__.lower()
     try:
         raw = tomllib.loads(read_text(path))

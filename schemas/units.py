@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import TypeVar
 
 import numpy as np
 
 from .records import Positive
-
-Numbers = TypeVar("Numbers", float, np.ndarray)
 
 _BOUND_DIGITS = 4
 
@@ -20,10 +17,10 @@ class Conversion:
     factor: Positive = 1.0
     offset: float = 0.0
 
-    def to_own(self, values: Numbers) -> Numbers:
+    def to_own[Numbers: (float, np.ndarray)](self, values: Numbers) -> Numbers:
         return values * self.factor + self.offset
 
-    def from_own(self, values: Numbers) -> Numbers:
+    def from_own[Numbers: (float, np.ndarray)](self, values: Numbers) -> Numbers:
         return (values - self.offset) / self.factor
 
     def range_from_own(self, low: float, high: float) -> tuple[float, float]:

@@ -6,14 +6,12 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from ..schemas.manifest import PassingFault
 from ..store.bundle import Bundle, read_bundle
 from ..store.history import HISTORY_FILE, PROMOTION_FILE, History, read_history
 from ..store.layout import model_folders, version_folders
 
-Result = TypeVar("Result")
 # A version, or None for the history -> what changes whenever its files do.
 Stamps = dict[int | None, object]
 
@@ -57,7 +55,7 @@ class StoreReader:
         stamp = self._patiently(folder, lambda: _folder_stamp(folder))
         return self._patiently((folder, stamp), lambda: read_bundle(folder))
 
-    def _patiently(self, key: Hashable, work: Callable[[], Result]) -> Result:
+    def _patiently[Result](self, key: Hashable, work: Callable[[], Result]) -> Result:
         with self._lock:
             read = self._reads.get(key) or self._start(key, work)
         if not wait([read.result], max(0, read.deadline - time.monotonic())).done:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from ..schemas.manifest import BundleError, Manifest, PassingFault
 from .bundle import Bundle, DamagedWeights, read_bundle
@@ -26,7 +25,6 @@ _HISTORY_LOST = (
     "a restart would not. Restore the history, or run acsrisk promote."
 )
 STATES = ("DEFAULT", "AVAILABLE", "HELD", "INVALID")
-Model = TypeVar("Model")  # Whatever its caller makes of a bundle.
 
 
 @dataclass
@@ -41,17 +39,17 @@ class Version:
     warning: str | None = None  # What is wrong with the files of one that is loaded.
 
     @classmethod
-    def described_by(cls, manifest: Manifest) -> "Version":
+    def described_by(cls, manifest: Manifest) -> Version:
         return cls(Contract.of(manifest.spec), manifest.why_held)
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "Version":
+    def of(cls, bundle: Bundle) -> Version:
         version = cls.described_by(bundle.manifest)
         version.digest = bundle.digest
         version.weight_files = frozenset(bundle.weights)
         return version
 
-    def has_the_files_of(self, other: "Version") -> bool:
+    def has_the_files_of(self, other: Version) -> bool:
         return (self.digest, self.weight_files) == (other.digest, other.weight_files)
 
     def fail(self, error: BundleError) -> None:
@@ -72,8 +70,11 @@ class Status:
     may_pass: bool = False  # Whether its fault is the store's or the device's, not its own.
 
 
-class Catalogue(Generic[Model]):
-    """Belongs to one thread, apart from `load_aside`. The service publishes snapshots of it."""
+class Catalogue[Model]:
+    """Belongs to one thread, apart from `load_aside`. The service publishes snapshots of it.
+
+    A `Model` is whatever `load` makes of a bundle.
+    """
 
     def __init__(
         self,

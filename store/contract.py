@@ -33,7 +33,7 @@ class Contract:
     rules: frozenset[str]
 
     @classmethod
-    def of(cls, spec: Spec) -> "Contract":
+    def of(cls, spec: Spec) -> Contract:
         inputs = tuple(
             _Input(
                 name=feature.name,

@@ -98,7 +98,7 @@ class History:
                 accepted.clear()
         return standings
 
-    def followed_by(self, stored: "History") -> "History":
+    def followed_by(self, stored: History) -> History:
         """What a service that knew this history believes on finding `stored` in the store.
 
         Entries that have gone stay in force, until someone promotes a version anew.
@@ -115,7 +115,7 @@ class History:
         return b"".join(entry.line() for entry in self.entries)
 
     @classmethod
-    def parsed(cls, content: bytes) -> "History":
+    def parsed(cls, content: bytes) -> History:
         lines = enumerate(content.splitlines(), start=1)
         return cls(
             tuple(
@@ -129,14 +129,14 @@ class History:
 def _parse(content: bytes, place: str) -> Entry:
     try:
         return load_record(Entry, json.loads(content))
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         return Entry(0, "unreadable", why=f"{place} is unreadable.")
 
 
 def _read(file: Path) -> bytes | None:
     try:
         return file.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         raise PassingFault(f"Cannot read {file.name}: {error.strerror}.") from error

@@ -20,10 +20,10 @@ class Reading:
     # Told of each choice that was made for the user.
     say: Callable[[str], object] = field(default=lambda _: None)
 
-    def seeking(self, names: Iterable[str | None]) -> "Reading":
+    def seeking(self, names: Iterable[str | None]) -> Reading:
         return replace(self, sought=self.sought | {name_key(name) for name in names if name})
 
-    def for_spec(self, spec: Spec) -> "Reading":
+    def for_spec(self, spec: Spec) -> Reading:
         names = [spec.data.patient_id, spec.data.visit_date]
         for feature in spec.inputs:
             names += [feature.name, feature.source, *feature.flags.values()]

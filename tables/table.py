@@ -40,10 +40,10 @@ class Column:
         """For each text, how many rows have it."""
         return np.bincount(self.positions, minlength=len(self.texts))
 
-    def by_codes(self) -> "Column":
+    def by_codes(self) -> Column:
         return replace(self, texts=self.codes, codes=None) if self.codes else self
 
-    def only(self, rows: np.ndarray) -> "Column":
+    def only(self, rows: np.ndarray) -> Column:
         used, positions = np.unique(self.positions[rows], return_inverse=True)
         typed = self.typed if isinstance(self.typed, bool) else self.typed[used]
         codes = [self.codes[index] for index in used] if self.codes else None
@@ -98,7 +98,7 @@ class Table:
                 raise AcsriskError(f"{self.path}, {place}: {message}")
             self.problems.setdefault(int(row), f"{column}: {message}" if column else message)
 
-    def strict(self) -> "Table":
+    def strict(self) -> Table:
         """Raises its first problem, and any later one."""
         strict = replace(self, problems=None)
         for row, message in sorted((self.problems or {}).items()):
@@ -129,7 +129,7 @@ class Table:
             raise AcsriskError(f"{self.path} has {len(found)} columns named {name}.")
         return found[0]
 
-    def only(self, rows: np.ndarray) -> "Table":
+    def only(self, rows: np.ndarray) -> Table:
         """`rows` is Boolean."""
         problems = self.problems
         if problems is not None:
@@ -138,5 +138,5 @@ class Table:
         columns = [column.only(rows) for column in self.columns]
         return Table(self.file, columns, self.lines[rows], problems)
 
-    def at(self, lines: np.ndarray) -> "Table":
+    def at(self, lines: np.ndarray) -> Table:
         return self.only(np.isin(self.lines, lines))

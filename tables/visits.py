@@ -27,7 +27,7 @@ class Visits:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def only(self, chosen: np.ndarray) -> "Visits":
+    def only(self, chosen: np.ndarray) -> Visits:
         return Visits(self.rows[chosen], self.patients[chosen], self.days[chosen])
 
 
@@ -78,7 +78,7 @@ def are_by_date(days_by_piece: Iterable[np.ndarray]) -> bool:
     for days in days_by_piece:
         if (days < latest).any():
             return False
-        latest = np.fmax.reduce(days, initial=latest)
+        latest = float(np.fmax.reduce(days, initial=latest))
     return True
 
 

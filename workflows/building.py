@@ -62,7 +62,7 @@ def train_into(
 
 def pack_into(
     store: Path,
-    weights: "Weights | None",
+    weights: Weights | None,
     spec: Spec,
     data: Path,
     predictions: Sequence[str],
@@ -105,7 +105,7 @@ def pack_into(
     return releaser.release(dataclasses.replace(candidate, cohort=fingerprint))
 
 
-def _check_packable(weights: "Weights | None", spec: Spec, layout: ForeignWeights) -> None:
+def _check_packable(weights: Weights | None, spec: Spec, layout: ForeignWeights) -> None:
     if layout.is_score and weights is not None:
         raise AcsriskError("The spec states a logistic score's coefficients, so give no weights.")
     if weights is None and not layout.is_score:

@@ -62,7 +62,7 @@ class Releaser:
             raise AcsriskError(f"{path} needs {MIN_EVENTS} patients with an event, and without.")
         return file
 
-    def release(self, candidate: "Candidate") -> Path:
+    def release(self, candidate: Candidate) -> Path:
         from .candidate import with_reduced_precision
 
         candidate = with_reduced_precision(candidate, self._spec, self._cohort)
@@ -75,7 +75,7 @@ class Releaser:
         self._say(record_release(folder, self._terms.signature))
         return folder
 
-    def _verdict(self, candidate: "Candidate") -> Release:
+    def _verdict(self, candidate: Candidate) -> Release:
         from ..evaluation.release_checks import Checks
 
         manifest, unseen, old = candidate.manifest, self._unseen, self._default()
@@ -106,7 +106,7 @@ class Releaser:
         )
 
 
-def _reports(study: "Study", verdict: Release) -> Reports:
+def _reports(study: Study, verdict: Release) -> Reports:
     from ..evaluation.findings import findings
     from ..evaluation.report import report_files
     from ..evaluation.wording import for_readers

@@ -29,7 +29,7 @@ class Signature:
     def name(self) -> str:
         try:
             return self.by or getpass.getuser()
-        except (KeyError, OSError):  # A container's user often has no name.
+        except KeyError, OSError:  # A container's user often has no name.
             return f"user {os.getuid()}"
 
 

@@ -14,7 +14,7 @@
   <version>1.0.0</version>
 
   <properties>
-    <java.version>17</java.version>
+    <java.version>25</java.version>
     <hapi.version>9.0.0</hapi.version>
   </properties>
 

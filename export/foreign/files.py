@@ -33,7 +33,7 @@ def read_weights(path: Path) -> onnx.ModelProto | nn.Module:
         if path.suffix.casefold() == ".onnx":
             return _read_onnx(path)
         raise _not_a_graph(path)
-    except (OSError, AcsriskError):
+    except OSError, AcsriskError:
         raise
     except Exception as error:  # Each parser has errors of its own.
         raise AcsriskError(f"{path} is damaged, or cannot be converted: {gist(error)}") from error

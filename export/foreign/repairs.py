@@ -48,5 +48,5 @@ def _imputer_of_doubles(node: onnx.NodeProto) -> list[onnx.NodeProto]:
 def _sequence_of_floats(node: onnx.NodeProto) -> list[onnx.NodeProto]:
     """torch stacks integers beside floats, as TabM does, but its exporter leaves out the casts."""
     names = [f"{node.output[0]}/{number}" for number in range(len(node.input))]
-    casts = list(map(link, node.input, names))
+    casts = list(map(link, node.input, names, strict=True))
     return [*casts, helper.make_node(node.op_type, names, node.output)]

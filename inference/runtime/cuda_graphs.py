@@ -8,13 +8,12 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 BUCKETS = (1, 4, 16, 64, 256)
 
-Result = TypeVar("Result")
 Recording = Callable[[np.ndarray], np.ndarray]
 
 
@@ -23,7 +22,7 @@ def _owner() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "device")
 
 
-def on_device_thread(work: Callable[..., Result], *arguments: Any) -> Result:
+def on_device_thread[Result](work: Callable[..., Result], *arguments: Any) -> Result:
     """A recording belongs to the thread that made it, and nothing may run while one is made."""
     return _owner().submit(work, *arguments).result()
 

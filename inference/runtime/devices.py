@@ -35,7 +35,7 @@ def cuda_cause(error: Exception) -> str:
 
 def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """The CPUs this process may use: a container's quota, not the host's count."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cpus = os.process_cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:
             quota, period = " ".join((cgroup / name).read_text() for name in files).split()

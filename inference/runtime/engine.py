@@ -89,7 +89,7 @@ class Engine:
             start = clock()
             self.check(len(manifest.check_patients))
             self.row_seconds = (clock() - start) / len(manifest.check_patients)
-        except (DeviceError, BundleError):
+        except DeviceError, BundleError:
             raise
         except Exception as error:  # Runtimes share no base class. These inputs are invented.
             kind = PassingFault if device == "cuda" and is_out_of_memory(error) else BundleError

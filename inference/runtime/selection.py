@@ -56,7 +56,7 @@ def open_engine(manifest: Manifest, weights: Mapping[str, bytes], runtime: Runti
 
 def open_split_network(
     manifest: Manifest, weights: Mapping[str, bytes], engine: Engine
-) -> "SplitNetwork | None":
+) -> SplitNetwork | None:
     """The same on every device, so that attributions are."""
     files = [file for file in (SHARED_PASS_FILE, FUSED_FILE) if file in weights]
     if HEAD_FILE not in weights or not files:

@@ -4,13 +4,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-Piece = TypeVar("Piece")
 _PAUSE_SECONDS = 0.005
 
 
-def share_out(
+def share_out[Piece](
     work: Callable[[Piece], None], pieces: Iterable[Piece], threads: int, allowed: Callable[[], int]
 ) -> None:
     """The calling thread is one of `threads`, and never pauses."""

@@ -23,7 +23,7 @@ class Game:
         self.value, self.patient, self.references = value, patient, references
         self.players = np.flatnonzero((references != patient).any(axis=0))
 
-    def with_value(self, value: Value) -> "Game":
+    def with_value(self, value: Value) -> Game:
         return Game(value, self.patient, self.references, self.is_categorical)
 
     def rows(self, coalitions: np.ndarray, references: np.ndarray) -> np.ndarray:

@@ -46,7 +46,8 @@ class Surrogate:
             columns, self._owners = np.array([[1.0], [0.0]]).repeat(players, 1), np.arange(players)
         else:
             values = np.vstack([game.patient, game.references])[:, game.players]
-            parts = list(map(_term_columns, values.T, game.is_categorical[game.players]))
+            are_categorical = game.is_categorical[game.players]
+            parts = list(map(_term_columns, values.T, are_categorical, strict=True))
             columns = np.hstack(parts, dtype=float)
             self._owners = np.repeat(np.arange(players), [part.shape[1] for part in parts])
         self._at_reference, self._to_patient = columns[1:], columns[0] - columns[1:]
@@ -57,7 +58,7 @@ class Surrogate:
         self, coalitions: np.ndarray, references: np.ndarray, risks: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Its value for each of these coalitions, and its Shapley values over all references."""
-        # Evenly spaced among all, so that coalitions and complements both count.
+        # The terms need only some of the rows. A stride takes them from the whole sample.
         some = slice(None, None, 1 + len(risks) // (_MOST_ROWS_A_TERM * self.term_count))
         terms = self._terms(coalitions[some], references[some], risks[some], weights[some])
         starts, steps = self._at_reference @ terms, (self._to_patient * terms) @ self._membership

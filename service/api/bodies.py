@@ -30,7 +30,7 @@ class BodyLimit(NamedTuple):
     option: str
 
     @classmethod
-    def of(cls, settings: Settings, batch: bool) -> "BodyLimit":
+    def of(cls, settings: Settings, batch: bool) -> BodyLimit:
         if batch:
             return cls(settings.max_batch_bytes, "--max-batch-bytes")
         return cls(settings.max_body_bytes, "--max-body-bytes")
@@ -55,7 +55,7 @@ def read_body(exchange: Exchange, limit: BodyLimit) -> bytes | bytearray:
         while piece := stream.read(_READ_BYTES):
             body += piece
             limit.enforce(len(body))
-    except (OSError, ClientDisconnected):
+    except OSError, ClientDisconnected:
         raise incomplete_body() from None
     return body
 
@@ -84,7 +84,7 @@ def parse_json(body: bytes | bytearray, limit: BodyLimit) -> Any:
     try:
         parsed = orjson.loads(body)
         written = orjson.dumps(parsed)
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+    except orjson.JSONDecodeError, orjson.JSONEncodeError:
         return _parse_naming_faults(body)
     # orjson keeps the last of a repeated key, which loses a colon unless an escaped one makes up
     # for it, and rounds integers beyond 64 bits.

@@ -43,7 +43,7 @@ ASGIProtocol._check_h1c_protocol_available()
 class Connection(ASGIProtocol):
     """It has been idle, receiving headers, or in a request `since`, and may be for `allowed`."""
 
-    def __init__(self, worker: "Worker") -> None:
+    def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
         self._service, self._intake = worker.service, worker.intake
         self._head_bytes, self._has_finished_sending = 0, False

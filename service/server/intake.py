@@ -105,7 +105,7 @@ class Intake:
                 return self._pause()
             try:
                 client, _ = listener.accept()
-            except (BlockingIOError, ConnectionAbortedError):
+            except BlockingIOError, ConnectionAbortedError:
                 return
             except OSError:  # Out of descriptors, until the next sweep.
                 return self._pause()

@@ -31,7 +31,7 @@ logger = logging.getLogger("acsrisk")
 
 _START_UP_SECONDS = 120
 _RETRY_SECONDS = 1
-# At the default of 700, every group of requests sets off several collections that free nothing.
+# At the default of 2,000, every group of requests sets off several collections that free nothing.
 _OBJECTS_A_COLLECTION = 20_000
 # Beside one busy thread, the default of 5 ms makes a 1 ms request take 40.
 _SWITCH_INTERVAL_SECONDS = 0.0005
