@@ -21,6 +21,7 @@ import uvloop
 from helpers.harness import ACSRISK, Server, free_port, make_certificate, wait_for
 from helpers.load import closed_loop, request
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from prometheus_client import Counter, values
 
 from acsrisk.service.api.contract import EXAMPLES
 from acsrisk.service.app import create_app
@@ -197,14 +198,18 @@ def test_metric_files_do_not_pile_up_and_their_folder_may_go(tmp_path):
         assert server.metric("acsrisk_batch_size_count") == 1
 
 
-def test_with_no_room_for_its_metrics_a_worker_keeps_them_in_memory(tmp_path, monkeypatch, caplog):
+def test_with_no_room_for_its_metrics_a_worker_goes_on_without_them(tmp_path, monkeypatch, caplog):
     def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "posix_fallocate", full)
-    values = metric_files._ReservedFile(str(tmp_path / "counter_seat0.db"))
-    values.write_value("key", 2, 0)
-    assert values.read_value("key")[0] == 2 and not list(tmp_path.iterdir())
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    for name in ("ValueClass", "MmapedDict"):  # So that they are put back.
+        monkeypatch.setattr(values, name, getattr(values, name))
+    metric_files.write_metrics_as("seat0")
+    counter = Counter("requests", "", registry=None)
+    counter.inc(2)
+    assert counter.collect()[0].samples[0].value == 2 and not list(tmp_path.iterdir())
     assert "No space left" in caplog.text
 
 

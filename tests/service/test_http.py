@@ -162,7 +162,7 @@ def test_no_damage_to_a_body_causes_a_500(client, data):
         (b'{"features": {', 400, "column 15"),
         (b'{"features": {"sex": "\xe9"}}', 400, "UTF-8"),
         (b'{"features": {"\\ud800": 1}}', 400, "UTF-8"),
-        (b"[" * 5000, 400, "nested too deeply"),
+        (b'{"features": {"age": ' + b"[" * 20_000 + b"]" * 20_000 + b"}}", 422, "features.age"),
         (b'{"features": {"age": ' + b"9" * 5000 + b"}}", 400, "too many digits"),
         (b"[]", 422, "body: Must be a JSON object"),
         (b"{}", 422, "features: Missing"),
@@ -178,6 +178,12 @@ def test_no_damage_to_a_body_causes_a_500(client, data):
 def test_a_bad_body_is_told_the_cause(client, body, status, cause):
     response = client.post(f"{TOY}/predictions", data=body, mimetype="application/json")
     assert cause in problem(response, status)["detail"]
+
+
+def test_a_body_nested_past_the_stack_is_told_so(client):
+    body = b"[" * 300_000
+    response = client.post(f"{TOY}/predictions/batch", data=body, mimetype="application/json")
+    assert "nested too deeply" in problem(response, 400)["detail"]
 
 
 @pytest.mark.parametrize(

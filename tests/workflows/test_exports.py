@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import tomllib
 import zipfile
+from unittest.mock import patch
 
 import catboost
 import lightgbm
@@ -15,7 +16,6 @@ import onnxmltools
 import pandas as pd
 import pytest
 import rtdl_revisiting_models as rtdl
-import skl2onnx
 import tabm
 import tomli_w
 import torch
@@ -234,6 +234,15 @@ def test_knots_give_what_scikit_learn_does_at_ties_ends_and_gaps(distribution):
     )
 
 
+def import_skl2onnx():
+    """Its 1.20 imports two classes that scikit-learn 1.10 has dropped, and that no test uses."""
+    names = "PassiveAggressiveClassifier", "PassiveAggressiveRegressor"
+    placeholders = {name: type(name, (), {}) for name in names}
+    with patch.multiple("sklearn.linear_model", create=True, **placeholders):
+        import skl2onnx
+    return skl2onnx
+
+
 def exported_pipeline(owner, classifier):
     rows = cohort(gaps=True).assign(ward=lambda frame: frame.index % 7 * 1.5)
     steps = make_column_transformer(
@@ -242,7 +251,7 @@ def exported_pipeline(owner, classifier):
     )
     inputs = rows[list(COLUMNS)]
     pipeline = make_pipeline(steps, classifier).fit(inputs, rows.died)
-    onnx.save(skl2onnx.to_onnx(pipeline, inputs[:1]), "model.onnx")
+    onnx.save(import_skl2onnx().to_onnx(pipeline, inputs[:1]), "model.onnx")
     owner.draft(rows, pipeline.predict_proba(inputs)[:, 1], "model.onnx")
 
 
