@@ -38,8 +38,8 @@ class FhirBundle {
         }
         checkRepeats();
         var patients = entries.stream().filter(entry -> entry.resource() instanceof Patient).toList();
-        if (patients.size() == 1 && patientId.equals(patients.get(0).resource().getIdPart())) {
-            checkSubjects(patients.get(0));
+        if (patients.size() == 1 && patientId.equals(patients.getFirst().resource().getIdPart())) {
+            checkSubjects(patients.getFirst());
         } else {
             refuse("Bundle", "WRONG_PATIENT", "Give exactly one Patient, with the id that is in the URL.");
         }

@@ -127,7 +127,7 @@ class FhirMapper {
         } else if (time.isAfter(admittedAt.plus(AFTER_ADMISSION))) {
             leaveOut(path, "measured too long after the admission");
         } else {
-            offer(features.get(0), new Candidate(entry, path, value, time));
+            offer(features.getFirst(), new Candidate(entry, path, value, time));
         }
     }
 
@@ -166,7 +166,7 @@ class FhirMapper {
 
     /** One that cannot be read is refused: the next best is no stand-in for it. */
     private void use(FeatureCard feature, List<Candidate> simultaneous, double daysBefore) {
-        Candidate first = simultaneous.get(0);
+        Candidate first = simultaneous.getFirst();
         var measurement = FhirValues.measurement(first.value(), feature).orElse(null);
         if (measurement == null) {
             refuse(first.path(), "UNREADABLE_VALUE", feature.getName()

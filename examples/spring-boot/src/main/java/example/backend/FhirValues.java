@@ -42,14 +42,13 @@ final class FhirValues {
 
     /** A concept's words, never its code: another system's 1 or 2 need not mean what the model's does. */
     private static Optional<Object> category(Type value) {
-        if (value instanceof CodeableConcept concept) {
-            String words = concept.hasText() ? concept.getText() : concept.getCodingFirstRep().getDisplay();
-            return Optional.ofNullable(words);
-        }
-        if (value instanceof BooleanType answer) {
-            return Optional.ofNullable(answer.getValue());
-        }
-        return value instanceof StringType text ? Optional.ofNullable(text.getValue()) : Optional.empty();
+        return Optional.ofNullable(switch (value) {
+            case CodeableConcept concept when concept.hasText() -> concept.getText();
+            case CodeableConcept concept -> concept.getCodingFirstRep().getDisplay();
+            case BooleanType answer -> answer.getValue();
+            case StringType text -> text.getValue();
+            case null, default -> null;
+        });
     }
 
     /** In UCUM a part in braces is only a remark: {beats}/min is /min, and {score} is no unit. */

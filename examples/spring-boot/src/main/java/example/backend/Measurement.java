@@ -6,9 +6,12 @@ import java.util.Objects;
 record Measurement(Object value, String unit) {
 
     boolean hasPlainValue() {
-        return value instanceof Boolean
-                || value instanceof String text && !text.isBlank()
-                || value instanceof Number number && Double.isFinite(number.doubleValue());
+        return switch (value) {
+            case Boolean _ -> true;
+            case String text -> !text.isBlank();
+            case Number number -> Double.isFinite(number.doubleValue());
+            case null, default -> false;
+        };
     }
 
     boolean agreesWith(Measurement other) {
