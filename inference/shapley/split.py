@@ -20,7 +20,8 @@ from .regression import PairedRegression, draw_coalitions, spread_evenly
 # The head's game leaves room for the error of what it misses.
 _HEAD_TARGET_ERROR = 0.7 * TARGET_ERROR
 _MOST_HEAD_ROWS = 4 * MAX_ROWS
-_PAIRS_A_PLAYER = 1.1
+# Fewer would leave so few residuals that a lucky sample could stop early.
+_PAIRS_A_PLAYER = 1.4
 _SPARE_PAIRS = 4
 
 
