@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from helpers.harness import ACSRISK, Server, client_of
 from hypothesis import HealthCheck, settings
 
 import acsrisk
+from acsrisk.evaluation import metrics
 from acsrisk.inference.runtime.devices import gpu_memory
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
@@ -25,6 +27,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DEMOS = ("acs-mace", "stemi-30d", "chd-horizon")
+
+
+def pytest_collection_finish():
+    """With torch imported, collections would otherwise walk a million objects that stay."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_resamples():
+    """Intervals are a third of a small training's time. Subprocesses keep the real number."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metrics, "RESAMPLES", 20)
+        yield
 
 
 @pytest.fixture(autouse=True)

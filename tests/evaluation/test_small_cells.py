@@ -8,12 +8,12 @@ import pytest
 from helpers.answers import by_name
 from helpers.studies import (
     awkward_study,
-    figures_of,
     published,
     tables_of,
 )
 
 from acsrisk.evaluation.curves import curves
+from acsrisk.evaluation.findings import findings
 from acsrisk.schemas.cohort import Cohort
 
 
@@ -80,7 +80,7 @@ def counts_across_outcomes(early, late):
 @pytest.mark.parametrize(("count", "seed"), [(250, 1), (400, 2), (700, 3), (1100, 4), (2000, 5)])
 def test_no_count_under_ten_is_shown_or_left_by_subtraction(count, seed):
     own = awkward_study(count, seed)
-    document = figures_of(own)
+    document = findings(own)
     early, late = document["outcomes"]
     counts = counts_across_outcomes(early, late)
     for outcome in (early, late):
@@ -109,7 +109,7 @@ def test_no_point_of_a_curve_is_a_few_patients_from_the_threshold():
 
 
 def test_a_few_patients_with_many_visits_are_still_a_few():
-    once, often = (figures_of(awkward_study(300, visits=visits)) for visits in (1, 12))
+    once, often = (findings(awkward_study(300, visits=visits)) for visits in (1, 12))
     assert once["characteristics"] == often["characteristics"]
     for one, other in zip(once["outcomes"], often["outcomes"], strict=True):
         assert one["explainedPatients"] == other["explainedPatients"] == 300

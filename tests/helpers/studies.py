@@ -3,9 +3,7 @@
 import json
 
 import numpy as np
-import pytest
 
-from acsrisk.evaluation import metrics
 from acsrisk.evaluation.explanations import Explainer
 from acsrisk.evaluation.findings import findings
 from acsrisk.evaluation.report import report_files
@@ -81,14 +79,8 @@ def awkward_study(count, seed=0, visits=1):
     )
 
 
-def figures_of(study):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "RESAMPLES", 20)
-        return findings(study)
-
-
 def published(study):
-    files = report_files(figures_of(study))
+    files = report_files(findings(study))
     return json.loads(files["report.json"]), files["report.html"].decode()
 
 

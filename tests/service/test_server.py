@@ -44,20 +44,16 @@ def test_every_worker_gives_the_same_answers_and_all_are_counted(demo_server):
 
     before = counts()
     with ThreadPoolExecutor(12) as pool:
-        assert len(set(pool.map(lambda _: demo_server.call(PREDICT, BODY).body, range(150)))) == 1
+        answers = list(pool.map(lambda _: demo_server.call(PREDICT, BODY).body, range(150)))
         for _ in range(3):
             assert counts() == [count + 150 for count in before]
-        body = BODY | {"reference": "COHORT"}
-        assert (
-            len(
-                set(
-                    pool.map(
-                        lambda _: demo_server.call(f"{STEMI}/attributions", body).body, range(12)
-                    )
-                )
-            )
-            == 1
-        )
+        path, body = f"{STEMI}/attributions", BODY | {"reference": "COHORT"}
+        explained = set(pool.map(lambda _: demo_server.call(path, body).body, range(12)))
+    assert len(explained) == 1
+    # A row alone takes another kernel than rows that run together, which rounds differently.
+    answers = list(map(json.loads, answers))
+    risks = [answer["outcomes"][0].pop("risk") for answer in answers]
+    assert max(risks) - min(risks) < 1e-6 and all(answer == answers[0] for answer in answers)
     assert len({entry["pid"] for entry in demo_server.entries if entry.get("route") == ROUTE}) > 1
 
 
