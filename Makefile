@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 HAS_GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 HAS_COMPILER := $(shell command -v cc)
 
+# The tests start hundreds of processes, which would each compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 define INSTALL_EXTRAS
 $(if $(HAS_GPU),$(BIN)/pip install --quiet --editable '.[cuda]')
 $(if $(HAS_COMPILER),$(BIN)/pip install --quiet --editable '.[fast]')

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
@@ -59,7 +60,7 @@ class Contender:
 
     def __init__(self, subject: Subject, folder: Path, device: str, cores: set[int]) -> None:
         self.subject, self.device, self.cores, self.port = subject, device, cores, free_port()
-        self.folder, self.variables = folder / str(self.port), {}
+        self.folder, self.variables = Path(tempfile.mkdtemp(dir=folder)), {}
 
     def command(self) -> list:
         raise NotImplementedError
@@ -76,7 +77,6 @@ class Contender:
         return rows
 
     def __enter__(self) -> Self:
-        self.folder.mkdir(parents=True)
         line, start = list(map(str, self.command())), time.perf_counter()
         with (self.folder / "log").open("w") as log:
             self._process = psutil.Popen(
