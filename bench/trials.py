@@ -5,7 +5,7 @@ import json
 import statistics
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import uvloop
@@ -15,7 +15,9 @@ from subjects import Subject
 
 from acsrisk.inference.shapley.coalitions import Game
 
-ROUNDS, SECONDS = 3, 1.5
+ROUNDS, TAIL_SECONDS = 3, 3
+# A shared host changes speed within seconds, so rates are taken in many short turns.
+_RATE_ROUNDS, _RATE_SECONDS, _WARM_SECONDS = 7, 0.6, 0.15
 PATIENTS, BATCH, CURVE, SCENARIOS, SCREENS = 3000, 1000, 100, 5, 6
 _TRUTH_ORDERS = 40
 # A request that is shed or lost counts as slower than any that is answered.
@@ -56,19 +58,20 @@ class Trials:
         requests = {server: self._singles(server) for server in servers}
 
         def rate(server: Contender) -> float:
+            load = partial(closed_loop, server.port, requests[server], connections)
             # Warm, and for BentoML with a batch size learned.
-            uvloop.run(closed_loop(server.port, requests[server], connections, SECONDS / 5))
-            tally = uvloop.run(closed_loop(server.port, requests[server], connections, SECONDS))
+            uvloop.run(load(_WARM_SECONDS))
+            tally = uvloop.run(load(_RATE_SECONDS))
             return self._checked(server, tally, self._truth(server)[:, None]).rate
 
-        return _medians(servers, rate)
+        return _medians(servers, rate, _RATE_ROUNDS)
 
     def tail(self, servers: Sequence[Contender], rates: dict[str, float]) -> dict[str, float]:
         """p99 in milliseconds, with requests leaving on schedule at each one's rate."""
 
         def p99(server: Contender) -> float:
             requests, rate = self._singles(server), rates[server.label]
-            tally = uvloop.run(open_loop(server.port, requests, rate, 2 * SECONDS))
+            tally = uvloop.run(open_loop(server.port, requests, rate, TAIL_SECONDS))
             for status in tally.statuses.keys() - {200}:
                 count = tally.statuses.pop(status)
                 print(f"    {server.label}: {count} of {status} at {rate:.0f}/s", file=sys.stderr)
