@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Mapping
 from functools import cache
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, cast, get_args, get_origin
 
 import numpy as np
@@ -83,7 +83,7 @@ def _field(hint: Any, **options: Any) -> fields.Field:
         return _ArrayWithGaps(**options)
     if origin is Annotated:
         return _field(arguments[0], validate=arguments[1], **options)
-    if origin in (Union, UnionType):
+    if origin is Union:
         (inner,) = (argument for argument in arguments if argument is not NoneType)
         return _field(inner, allow_none=True, **options)
     if origin is Literal:
