@@ -21,8 +21,8 @@ from .cuda_graphs import BUCKETS, Recording, Replayer, on_device_thread, release
 from .devices import DeviceError, cuda_cause, is_out_of_memory
 from .threads import share_out
 
-# Activations for one call: on a CPU, rows cost more once these leave the cache.
-CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 256 << 20}
+# Activations for one call. On a CPU these stay in the cache, and leave pieces for other threads.
+CHUNK_BYTES = {"cpu": 4 << 20, "cuda": 256 << 20}
 # What a model's activations may come to on a GPU, over calls of every size.
 GPU_BYTES_A_MODEL = 3 * CHUNK_BYTES["cuda"]
 _MAX_CHUNK_ROWS = 4096
@@ -178,9 +178,12 @@ class Engine:
         return min(wanted, self.threads_now()) if self._by_chunk and wanted > 1 else 1
 
     def _chunk_size(self, passes: int) -> int:
-        """Even chunks that fit the cache, as many for each thread."""
-        threads = self._threads_for(passes)
-        return math.ceil(passes / (threads * math.ceil(passes / (threads * self._chunk_rows))))
+        """Even chunks that fit the cache.
+
+        A row's rounding depends on its chunk, so timings and free threads must not change this.
+        """
+        chunks = math.ceil(passes / self._chunk_rows)
+        return math.ceil(passes / chunks)
 
     def _calls(self, rows: np.ndarray) -> Iterator[_Call]:
         size = self._chunk_size(len(rows))

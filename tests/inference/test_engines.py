@@ -48,6 +48,17 @@ def test_threads_and_chunks_change_no_risk(demo, count):
         np.testing.assert_allclose(engine.risks(rows), whole.risks(rows), atol=1e-6)
 
 
+def test_an_answer_depends_on_neither_the_clock_nor_the_free_threads(demo, monkeypatch):
+    engine, example = demo.predictor.engine, demo.card()["example"]
+    rows = invented(demo, 301)
+    answers = []
+    for row_seconds, threads in [(1e-9, 1), (1.0, 2), (1.0, 7)]:
+        monkeypatch.setattr(engine, "row_seconds", row_seconds)
+        monkeypatch.setattr(engine, "threads_now", lambda threads=threads: threads)
+        answers.append((engine.risks(rows).tolist(), demo.attributions(example)))
+    assert answers[0] == answers[1] == answers[2]
+
+
 def test_batches_are_padded_to_a_bucket_on_one_thread():
     threads, sizes = set(), []
 
