@@ -143,7 +143,9 @@ class Registry:
         for name, watched in self._watcher.models.items():
             versions = watched.catalogue.versions.values()
             passing = (own.fault or own.warning for own in versions if own.retry_at)
-            found[name, "unreadable"] = watched.outage or next(passing, None)
+            # The whole store's outage is one fault, whichever model's read it interrupted.
+            if not self._watcher.outage:
+                found[name, "unreadable"] = watched.outage or next(passing, None)
             found[name, "history"] = watched.catalogue.history_fault
             found[name, "ambiguous"] = watched.catalogue.decision.doubt
         return {key: reason for key, reason in found.items() if reason}

@@ -43,8 +43,7 @@ def replace_worker(server, worker):
 
 
 def reports(server, kind, words):
-    # A poll that the change interrupts reports the model's fault as well as the store's.
-    wait_for(lambda: server.metric("acsrisk_store_fault", kind=kind) >= 1)
+    wait_for(lambda: server.metric("acsrisk_store_fault", kind=kind) == 1)
     return wait_for(lambda: any(words in entry.get("reason", "") for entry in server.entries))
 
 
