@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 from helpers.demo_cohorts import FILES
+from scipy.special import expit
 
 from acsrisk.evaluation.metrics import Ranking, calibration_in_the_large, estimates, score_all
-from acsrisk.models.calibration import sigmoid
 from acsrisk.models.fitting import fit_splits
 from acsrisk.models.training import run, split_cohort, train_teacher
 from acsrisk.schemas.cohort import Cohort
@@ -66,7 +66,7 @@ def _train_and_score(spec: Spec, development: Cohort, test: Cohort) -> dict[str,
     seconds = time.process_time() - started
     logits = run(fitted.network, test.rows[:, splits[0].preparation.kept])
     return {
-        "risks": sigmoid(logits[:, 0]),
+        "risks": expit(logits[:, 0]),
         "kept_epoch": fitted.epochs,
         "losses": fitted.losses,
         "seconds": seconds,

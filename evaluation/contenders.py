@@ -9,8 +9,9 @@ from importlib.util import find_spec
 from typing import Any, get_args
 
 import numpy as np
+from scipy.special import expit
 
-from ..models.calibration import logit, sigmoid
+from ..models.calibration import logit
 from ..models.fitting import fit_splits
 from ..models.training import Split, split_cohort
 from ..schemas.cohort import Cohort
@@ -129,7 +130,7 @@ def _play_baseline(
                 )
                 scores = fit_baseline(name, *samples, seed)
                 logits[:, index] += scores(held_out) / len(splits)
-    logits = logit(sigmoid(logits).reshape(draws, -1, logits.shape[1]).mean(axis=0))
+    logits = logit(expit(logits).reshape(draws, -1, logits.shape[1]).mean(axis=0))
     return FoldResult(np.where(preparation.usable(rows)[:, None], logits, np.nan))
 
 

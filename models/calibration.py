@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 
 from ..schemas.cohort import Cohort
@@ -20,10 +21,6 @@ LOW_EVIDENCE_EVENTS = 100
 SLOPE_PRECISION = 4.0
 TERM_PRECISION = 0.01
 MIN_SLOPE = 0.05
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def logit(risks: np.ndarray) -> np.ndarray:
@@ -42,7 +39,7 @@ def logistic_regression(
     prior = np.eye(design.shape[1]) * precision
     coefficients, information = np.zeros(design.shape[1]), prior
     for _ in range(100):
-        risk = sigmoid(design @ coefficients + offset)
+        risk = expit(design @ coefficients + offset)
         scores = weights * (labels - risk)
         information = (design.T * (weights * risk * (1 - risk))) @ design + prior
         step = np.linalg.solve(information, design.T @ scores - prior @ coefficients)

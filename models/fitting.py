@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from ..schemas.cohort import Cohort
 from ..schemas.spec import Spec
-from .calibration import sigmoid
 from .distillation import BATCH_SIZE, distil
 from .forest import Forest
 from .level_terms import fit_level_terms
@@ -65,7 +65,7 @@ def fit_splits(spec: Spec, splits: Sequence[Split], seed: int) -> Fit:
     lessons[rng.random(lessons.shape) < _REDRAWN_SHARE] = np.nan
     lessons = preparation.draw(lessons, rng)
     mean_logits = np.mean([panel.logits(lessons) for panel in panels], axis=0)
-    risks = sigmoid(level_terms.applied(mean_logits, lessons))
+    risks = expit(level_terms.applied(mean_logits, lessons))
 
     first = panels[0].teacher
     distil(first.network, lessons, risks, preparation.imputer, spec.training, rng)

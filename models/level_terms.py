@@ -7,11 +7,12 @@ shock. Held-out predictions show where, and a few more terms in the logit make u
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from ..patients.design import Design
 from ..patients.imputer import Imputer
 from ..schemas.cohort import Cohort
-from .calibration import design_effects, logistic_regression, sigmoid
+from .calibration import design_effects, logistic_regression
 
 _IMPORTANT_FEATURES = 10
 # Standard errors by which the data must ask for a term. Stretching an important feature's effect
@@ -86,7 +87,7 @@ def _fit_outcome(
         fitted, covariance = logistic_regression(design, labels, weights, precision, logits)
 
         # The score test of each candidate, given what is in the model already.
-        risks = sigmoid(logits + design @ fitted)
+        risks = expit(logits + design @ fitted)
         variances = weights * risks * (1 - risks)
         overlap = (candidates.T * variances) @ design
         information = variances @ candidates**2 - (overlap @ covariance * overlap).sum(axis=1)

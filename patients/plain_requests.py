@@ -7,6 +7,7 @@ import math
 import struct
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
@@ -25,6 +26,7 @@ from .named_values import plain_labels
 _ABSENT = math.inf
 _STRICT: dict[str, Any] = {"forbid_unknown_fields": True, "gc": False}
 _OBJECTS_A_PATIENT = 3
+_MOST_CATEGORY_TYPES = 256
 _Id: Any = Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)]
 _NumericId: Any = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _NOT_PLAIN = (msgspec.MsgspecError, UnicodeError)
@@ -48,6 +50,13 @@ class _Category(float, Enum):
         return member
 
 
+@lru_cache(_MOST_CATEGORY_TYPES)
+def _category_type(indices_and_labels: tuple[tuple[int, str], ...]) -> Any:
+    """Slow to make, and shared by features with the same answers and by a model's versions."""
+    members = {f"c{number}": pair for number, pair in enumerate(indices_and_labels)}
+    return _Category("Category", members)  # pyright: ignore
+
+
 def _plain_type(feature: Feature) -> Any:
     if not feature.is_categorical:
         step = 1 if feature.integer else None
@@ -55,12 +64,8 @@ def _plain_type(feature: Feature) -> Any:
         number: Any = Annotated[float, valid]
         return number | None
     labels = plain_labels(feature)
-    members = {
-        f"c{n}": (index, label)
-        for n, (label, index) in enumerate(labels.items())
-        if isinstance(label, str)
-    }
-    category: Any = _Category("Category", members)  # pyright: ignore
+    texts = tuple((index, label) for label, index in labels.items() if isinstance(label, str))
+    category = _category_type(texts)
     # As numbers, false and true are 0 and 1. That is their index only if no comes first.
     takes_booleans = labels.get(False) == 0 and labels.get(True) == 1
     return category | bool | None if takes_booleans else category | None

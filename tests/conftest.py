@@ -9,7 +9,7 @@ from helpers.harness import ACSRISK, Server, client_of
 from hypothesis import HealthCheck, settings
 
 import acsrisk
-from acsrisk.evaluation import metrics
+from acsrisk.evaluation import cross_validation, metrics
 from acsrisk.inference.runtime.devices import gpu_memory
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
@@ -35,10 +35,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def few_resamples():
-    """Intervals are a third of a small training's time. Subprocesses keep the real number."""
+def quick_training():
+    """Few resamples, and no processes for folds. Commands in subprocesses keep the real ones."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(metrics, "RESAMPLES", 20)
+        patch.setattr(cross_validation, "cpu_quota", lambda: 1)
         yield
 
 

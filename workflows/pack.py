@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from ..evaluation.explanations import Explainer
 from ..evaluation.metrics import RESAMPLES, measure, thresholds_for
@@ -24,7 +25,6 @@ from ..models.calibration import (
     calibrated,
     cross_calibrated,
     logit,
-    sigmoid,
 )
 from ..models.preparation import keep_everything
 from ..models.splits import assign_folds
@@ -87,7 +87,7 @@ def pack(
     logits = through(outputs_with())
 
     def probabilities(rows: np.ndarray) -> np.ndarray:
-        return sigmoid(logits(rows))
+        return expit(logits(rows))
 
     expected_risks = partial(_expected_risks, probabilities, imputer)
     shown = Reproduction((), [])

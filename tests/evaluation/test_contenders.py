@@ -1,6 +1,7 @@
 """Tuned and down-sampled networks in `evaluate`."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from types import SimpleNamespace
@@ -87,10 +88,7 @@ def test_a_sample_keeps_each_patients_visits_together(name, patients, events):
     assert (len(sample), sample.events[0]) == (2 * patients, events)
 
 
-def test_down_sampled_and_tuned_networks_are_calibrated_on_whole_folds(
-    cohort_of, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(cross_validation, "cpu_quota", lambda: 1)  # Processes are slow to start.
+def test_down_sampled_and_tuned_networks_are_calibrated_on_whole_folds(cohort_of, tmp_path):
     frame = mixed_frame(2400)
     frame = frame[(frame.event == 0) | (frame.index % 3 == 0)]
     spec = plain_spec(frame, training=BRIEF | {"epochs": 4, "batch_size": 64})
@@ -126,3 +124,14 @@ def test_a_cohort_too_small_to_down_sample_is_refused(cohort_of, tmp_path):
     spec, plan = plain_spec(frame), protocol.Plan(checks=["down-sampling"])
     with pytest.raises(AcsriskError, match="a quarter of the cohort"):
         protocol.evaluate(spec, cohort_of(frame, spec), plan, [], tmp_path / "report")
+
+
+def test_folds_in_processes_give_what_one_process_does(cohort_of, monkeypatch):
+    frame = mixed_frame(500)
+    spec = plain_spec(frame, training=BRIEF)
+    cohort = cohort_of(frame, spec)
+    _, alone = cross_validation.fit_with_folds(spec, cohort)
+    monkeypatch.setattr(cross_validation, "cpu_quota", lambda: 2)
+    assert os.getpid() not in cross_validation.side_by_side([os.getpid] * 2, spec, cohort)
+    _, shared = cross_validation.fit_with_folds(spec, cohort)
+    np.testing.assert_allclose(shared.risks(cohort.rows), alone.risks(cohort.rows), atol=1e-4)

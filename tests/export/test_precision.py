@@ -17,7 +17,7 @@ from acsrisk.store.bundle import read_bundle
 from acsrisk.store.publish import publish
 from acsrisk.tables.cohort import read_cohort
 from acsrisk.tables.reader import read_table
-from acsrisk.workflows.building import recalibrate_into
+from acsrisk.workflows.building import recalibrate_into, train_into
 from acsrisk.workflows.candidate import with_reduced_precision
 from acsrisk.workflows.release import Terms
 from acsrisk.workflows.train import train
@@ -104,12 +104,13 @@ def test_past_its_limit_the_model_is_published_at_full_precision(publish_in):
     assert card["notes"][-1].startswith("Published at full precision, not in int8.")
 
 
-def test_a_narrow_network_is_told_that_it_would_gain_nothing(command, tmp_path):
-    mixed_frame(300).to_csv(tmp_path / "cohort.csv", index=False)
-    spec = command("init", "cohort.csv", "--outcome", "event").stdout
-    spec += '\n[training]\nfolds = 2\nepochs = 1\ngap_steps = 5\n\n[precision]\ntype = "int8"\n'
-    (tmp_path / "spec.toml").write_text(spec)
-    assert "gain nothing" in command("train", "spec.toml", "cohort.csv", "--into", "store").stderr
+def test_a_narrow_network_is_told_that_it_would_gain_nothing(tmp_path):
+    frame, said = mixed_frame(300), []
+    frame.to_csv(tmp_path / "cohort.csv", index=False)
+    brief = {"folds": 2, "epochs": 1, "gap_steps": 5}
+    spec = plain_spec(frame, training=brief, precision={"type": "int8"})
+    train_into(tmp_path / "store", spec, tmp_path / "cohort.csv", Terms(), said.append)
+    assert any("gain nothing" in line for line in said)
 
 
 def test_recalibration_measures_it_again(publish_in, trained, tmp_path):

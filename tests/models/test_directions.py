@@ -7,11 +7,11 @@ import pytest
 import torch
 from helpers.cohorts import QUICK, mixed_frame, plain_spec, spec_from
 from marshmallow import ValidationError
+from scipy.special import expit
 
 from acsrisk.evaluation.levels import check_levels
 from acsrisk.export.directions import largest_breaks, verify_directions
 from acsrisk.export.graphs import with_gaps
-from acsrisk.models.calibration import sigmoid
 from acsrisk.models.fitting import fit
 from acsrisk.models.level_terms import fit_level_terms
 from acsrisk.models.networks import Network
@@ -72,7 +72,7 @@ def test_weights_that_go_against_a_direction_are_refused_by_name(cohort_of):
     spec = spec_from(DIRECTED)
     rows = cohort_of(mixed_frame(200), spec).rows
     distributions = prepare(spec, rows, np.random.default_rng(0)).imputer.distributions
-    verify_directions(spec.features, distributions, lambda r: sigmoid(r[:, [1]] - r[:, [0]]), rows)
+    verify_directions(spec.features, distributions, lambda r: expit(r[:, [1]] - r[:, [0]]), rows)
     with pytest.raises(BundleError, match="against the direction of c0"):
         verify_directions(
             spec.features, distributions, lambda r: 0.5 - (r[:, [3]] == 2) / 100, rows
@@ -101,7 +101,7 @@ def known_risks(cohort_of):
     spec = plain_spec(frame)
     rows = cohort_of(frame, spec).rows
     logits = (rows[:, 0] + 0.5 * rows[:, 1] + 2 * (rows[:, 3] == 0) - 2.5)[:, None]
-    labels, numbers = 1.0 * (rng.random(logits.shape) < sigmoid(logits)), np.arange(len(rows))
+    labels, numbers = 1.0 * (rng.random(logits.shape) < expit(logits)), np.arange(len(rows))
     cohort = Cohort(rows, labels, np.ones_like(labels), numbers, numbers)
     return cohort, logits, prepare(spec, rows, rng).imputer
 
@@ -112,7 +112,7 @@ def test_a_flattened_factor_is_found_and_restored(known_risks):
     restored = fit_level_terms(flattened, cohort, imputer).applied(flattened, cohort.rows)
     assert np.abs(restored - logits).mean() < 0.1 < 0.4 < np.abs(flattened - logits).mean()
     for found, is_off in ((flattened, True), (restored, False)):
-        (checks,) = check_levels(sigmoid(found), cohort, imputer.features, np.ones(6))
+        (checks,) = check_levels(expit(found), cohort, imputer.features, np.ones(6))
         assert any(c.largest_deviation > c.chance_limit for c in checks) == is_off
 
 
