@@ -26,6 +26,10 @@ CHUNK_BYTES = {"cpu": 4 << 20, "cuda": 256 << 20}
 # What a model's activations may come to on a GPU, over calls of every size.
 GPU_BYTES_A_MODEL = 3 * CHUNK_BYTES["cuda"]
 _MAX_CHUNK_ROWS = 4096
+# Sorting rows into groups takes about as long as this share of a chunk's passes.
+_GROUPING_COST = 1 / 64
+# Fewer than the check patients, so that they always try the groups.
+_MOST_UNGROUPED_ROWS = 8
 # Less work than this does not repay starting a thread.
 _SECONDS_FOR_A_THREAD = 0.002
 
@@ -66,6 +70,7 @@ class Engine:
         self.file, self.device, self._manifest = file, device, manifest
         self._outcomes, self._replayer = len(manifest.spec.outcomes), None
         self._chunk_rows = _chunk_rows(manifest, device) if chunked else _MAX_CHUNK_ROWS
+        self._ungrouped_rows = min(max(self._chunk_rows * _GROUPING_COST, 1), _MOST_UNGROUPED_ROWS)
         # These matrices are too small to share out, so each thread takes whole chunks.
         self._by_chunk = chunked and device == "cpu" and file != TORCHSCRIPT_FILE
         # Asked as the work goes on. The service's depends on how many of its workers are busy.
@@ -192,8 +197,8 @@ class Engine:
 
     def _calls_sharing_passes(self, rows: np.ndarray) -> Iterator[_Call]:
         """Rows that look the same to the transformer go through it once."""
-        if len(rows) == 1:
-            yield slice(1), (rows, rows, np.zeros(1, np.int64))
+        if len(rows) <= self._ungrouped_rows:
+            yield slice(len(rows)), (rows, rows, np.arange(len(rows), dtype=np.int64))
             return
         seen = np.ascontiguousarray(rows[:, self._shared])
         keys = seen.view(f"V{seen.itemsize * len(self._shared)}").ravel()
