@@ -18,6 +18,9 @@ from ..schemas.manifest import Manifest
 from ..schemas.spec import Spec
 
 _PROBED_ROWS = 1000
+# A pass of a wide model is slow too, so each of its features gets a sample of the probed rows.
+_SWAPS_IN_ALL = 50_000
+_LEAST_SWAPS_A_FEATURE = 150
 _INVENTED_PATIENTS = 1000
 _REFERENCE_PATIENTS = 32
 _CHECK_PATIENTS = 12
@@ -72,14 +75,18 @@ def risk_quantiles(risks: np.ndarray) -> np.ndarray:
 
 def _importances(risks: Risks, rows: np.ndarray) -> np.ndarray:
     """Each feature's share of how far risks move when a value is swapped for another patient's."""
-    base, moved = risks(rows), []
+    base, moved = risks(rows), np.full(rows.shape[1], 1e-12)
+    most_tried = max(_SWAPS_IN_ALL // rows.shape[1], _LEAST_SWAPS_A_FEATURE)
     for index in range(rows.shape[1]):
-        swapped = rows.copy()
-        swapped[:, index] = np.roll(rows[:, index], 1)
-        changed = swapped[:, index] != rows[:, index]
-        change = np.abs(risks(swapped[changed]) - base[changed]).sum() if changed.any() else 0
-        moved.append(change + 1e-12)
-    return (np.array(moved) / sum(moved)).round(6)
+        others = np.roll(rows[:, index], 1)
+        changed = np.flatnonzero(others != rows[:, index])
+        if len(changed):
+            tried = changed[:most_tried]
+            swapped = rows[tried]
+            swapped[:, index] = others[tried]
+            change = np.abs(risks(swapped) - base[tried]).sum()
+            moved[index] += change * len(changed) / len(tried)
+    return (moved / moved.sum()).round(6)
 
 
 def _offered(
