@@ -89,14 +89,21 @@ def _basis(sums: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(sums)), sums, waves.real, waves.imag])
 
 
+def _product_of_the_others(gains: np.ndarray) -> np.ndarray:
+    """[frequencies, players]: the other players' `1 + t * gain` multiplied, over t from 0 to 1."""
+    nodes, weights = _quadrature(gains.shape[1])
+    # Axes: frequency, node, player.
+    factors = 1 + nodes[:, None] * gains[:, None, :]
+    return weights @ (factors.prod(axis=-1, keepdims=True) / factors)
+
+
 def _shapley_of_curve(curve: np.ndarray, starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """For the game `curve(start + sum of the coalition's steps)`, averaged over its rows."""
     cosines, sines = curve[2:].reshape(2, -1)
-    nodes, weights = _quadrature(steps.shape[1])
-    # Axes: reference, frequency, node, player.
+    # Axes: reference, frequency, player.
     gains = np.exp(1j * steps[:, None, :] * _FREQUENCIES[:, None]) - 1
-    factors = 1 + nodes[:, None] * gains[:, :, None, :]
-    others = weights @ (factors.prod(axis=-1, keepdims=True) / factors)
+    # One reference at a time, since each takes memory that grows with the square of the players.
+    others = np.array([_product_of_the_others(own) for own in gains])
     amplitudes = (cosines - 1j * sines) * np.exp(1j * starts[:, None] * _FREQUENCIES)
     waves = (amplitudes[:, :, None] * gains * others).real.sum(axis=1)
     return (curve[1] * steps + waves).mean(axis=0)
