@@ -19,6 +19,8 @@ from subjects import Subject
 import acsrisk
 
 _DISTINCT_PATIENTS = 50_000
+# On a shared host, one run of the same command can take a third longer than the next.
+_TURNS = 3
 
 
 def timed(line: list, output: Path) -> tuple[float, float]:
@@ -62,10 +64,12 @@ def score(subject: Subject, count: int, folder: Path) -> None:
     _write_patients(subject, count // 10, file)
     _, smaller = timed([*line, "--device", "cpu"], ours)
     _write_patients(subject, count, file)
-    seconds, megabytes = timed([*line, "--device", "cpu"], ours)
     categories = json.dumps({f.name: f.categories for f in subject.features if f.categories})
     script = [sys.executable, PEER_CODE / "score_script.py", subject.stock_graph, categories, file]
-    their_seconds, their_megabytes = timed(script, theirs)
+    turns = [
+        [timed([*line, "--device", "cpu"], ours), timed(script, theirs)] for _ in range(_TURNS)
+    ]
+    (seconds, megabytes), (their_seconds, their_megabytes) = np.median(turns, axis=0).tolist()
     risks = [f"{outcome.name}Risk" for outcome in subject.model.predictor.spec.outcomes]
     found, expected = pd.read_csv(ours, usecols=risks), pd.read_csv(theirs, index_col="id")
     np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -132,6 +132,6 @@ def test_folds_in_processes_give_what_one_process_does(cohort_of, monkeypatch):
     cohort = cohort_of(frame, spec)
     _, alone = cross_validation.fit_with_folds(spec, cohort)
     monkeypatch.setattr(cross_validation, "cpu_quota", lambda: 2)
-    assert os.getpid() not in cross_validation.side_by_side([os.getpid] * 2, spec, cohort)
     _, shared = cross_validation.fit_with_folds(spec, cohort)
+    assert os.getpid() not in cross_validation.side_by_side([os.getpid] * 2, spec, cohort)
     np.testing.assert_allclose(shared.risks(cohort.rows), alone.risks(cohort.rows), atol=1e-4)

@@ -112,14 +112,15 @@ async def open_loop(
     port: int, requests: list[bytes], rate: float, seconds: float, reuse: bool = True
 ) -> Tally:
     """Requests leave on schedule whatever became of earlier ones, and are timed from then."""
-    tally, client, start, pending = Tally(seconds), Client(port, None), time.perf_counter(), []
-    for number in range(int(rate * seconds)):
-        due = start + number / rate
-        await asyncio.sleep(max(0, due - time.perf_counter()))
-        if not reuse:
-            client.close()
-        pending.append(asyncio.create_task(client.send(requests, number, tally, due)))
-    await asyncio.gather(*pending)
+    tally, client, start = Tally(seconds), Client(port, None), time.perf_counter()
+    # Gathering thousands of finished tasks at the end would hold up the last answers.
+    async with asyncio.TaskGroup() as pending:
+        for number in range(int(rate * seconds)):
+            due = start + number / rate
+            await asyncio.sleep(max(0, due - time.perf_counter()))
+            if not reuse:
+                client.close()
+            pending.create_task(client.send(requests, number, tally, due))
     client.close()
     tally.seconds = time.perf_counter() - start
     return tally
