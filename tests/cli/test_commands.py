@@ -51,7 +51,8 @@ def test_the_readmes_commands_go_from_a_file_to_a_bundle(root, tmp_path, command
         if " serve" not in line
     ]
     # The owner's review of the draft, which here only shortens the training.
-    lines.insert(1, r"printf '\n[training]\nteachers = 1\ngap_steps = 100\n' >> cohort.toml")
+    brief = r"\n[training]\nfolds = 2\nteachers = 1\ngap_steps = 100\n"
+    lines.insert(1, f"printf '{brief}' >> cohort.toml")
     done = subprocess.run(
         ["sh", "-ec", "\n".join(lines)], cwd=tmp_path, capture_output=True, text=True
     )

@@ -28,7 +28,8 @@ def is_self_contained(page):
 
 def test_every_family_is_compared_on_the_same_folds(cohort_of, tmp_path):
     frame = mixed_frame(500)
-    spec = plain_spec(frame, training={"folds": 2, "epochs": 6}, data={"subgroups": ["c0"]})
+    brief = {"folds": 2, "epochs": 6, "gap_steps": 30}
+    spec = plain_spec(frame, training=brief, data={"subgroups": ["c0"]})
     spec = replace(
         spec, title=HOSTILE, features=(replace(spec.features[0], label=HOSTILE), *spec.features[1:])
     )
@@ -68,7 +69,7 @@ def test_every_family_is_compared_on_the_same_folds(cohort_of, tmp_path):
 
 def test_an_interrupted_evaluation_resumes_with_the_same_result(cohort_of, tmp_path, monkeypatch):
     frame = mixed_frame(300)
-    spec = plain_spec(frame, training={"folds": 2, "epochs": 2})
+    spec = plain_spec(frame, training={"folds": 2, "epochs": 2, "gap_steps": 5})
     cohort, plan = cohort_of(frame, spec), protocol.Plan(seeds=2, families=["logistic-regression"])
     calls = []
 

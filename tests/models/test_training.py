@@ -41,7 +41,8 @@ def served(candidate):
 )
 def test_cohorts_of_one_kind_of_feature_train_and_export(cohort_of, network, numeric, categorical):
     frame = mixed_frame(500, numeric, categorical)
-    spec = plain_spec(frame, network=network | {"linear_skip": False}, training={"folds": 2})
+    brief = {"folds": 2, "gap_steps": 40}
+    spec = plain_spec(frame, network=network | {"linear_skip": False}, training=brief)
     candidate = train(spec, cohort_of(frame, spec), [])
     assert candidate.manifest.metrics[0].auc.value > 0.68
     assert {"model.onnx", "model.pt"} <= candidate.weights.keys()
@@ -97,7 +98,7 @@ def test_missingness_alone_predicts_nothing(cohort_of, imputation):
 
 def test_the_same_seed_gives_the_same_network(cohort_of):
     frame = mixed_frame(200)
-    spec = plain_spec(frame)
+    spec = plain_spec(frame, training={"gap_steps": 10})
     cohort = cohort_of(frame, spec)
     first, again, other = (run(fit(spec, cohort, seed).network, cohort.rows) for seed in (1, 1, 2))
     np.testing.assert_allclose(first, again, atol=1e-6)
