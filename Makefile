@@ -20,8 +20,9 @@ run: $(VENV)/.base
 	$(BIN)/acsrisk serve $(ARGS)
 
 # A file's tests share trained models and servers, so each file stays in one process.
+# Reordered by their number of tests, the slowest files would start last.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
